@@ -1,0 +1,203 @@
+// One run's map: drawing, zooming, hovering and the lasso.
+
+const FADED = "#E6E9ED";
+const PICTURE_SIDE = 30;
+const ROUND_POINTS_UP_TO = 6000;
+
+class MapView {
+  constructor(run, player) {
+    this.run = run;
+    this.player = player;
+    this.screen = new Float32Array(2 * run.size);
+    this.canvas = el("canvas", { className: "map", "aria-label": `t-SNE map of ${run.title}` });
+    this.tip = el("div", { className: "tip", hidden: true });
+    const shown = run.size < run.total ? `${count(run.size)} of ${count(run.total)}` : count(run.size);
+    const note = el("span", { className: "count" }, `${shown} images shown · ◇ prototype`);
+    this.node = el("div", { className: "stage" }, this.canvas, note, this.tip);
+    this.drag = null;
+    this.canvas.onpointerdown = (event) => this.press(event);
+    this.canvas.onpointermove = (event) => this.move(event);
+    this.canvas.onpointerup = () => this.lift();
+    this.canvas.onpointerleave = () => (this.tip.hidden = true);
+    this.canvas.oncontextmenu = (event) => event.preventDefault();
+    this.canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+  }
+
+  draw() {
+    const { run, player, screen } = this;
+    const { pen, width, height } = blankCanvas(this.canvas);
+    const place = run.locate(player.epoch);
+    this.unit = 0.47 * Math.min(width, height);
+    this.project(run.positions, screen, place, width, height);
+
+    const { colour } = player.colouringOf(run);
+    const [faded, groups] = [[], new Map([[player.theme.grey, []]])];
+    for (let point = 0; point < run.size; point++) {
+      const x = screen[2 * point];
+      const y = screen[2 * point + 1];
+      if (x < -10 || y < -10 || x > width + 10 || y > height + 10) continue;
+      if (!player.isLit(run, point)) {
+        faded.push(point);
+        continue;
+      }
+      const key = colour(point, place.frame);
+      (groups.get(key) ?? groups.set(key, []).get(key)).push(point);
+    }
+    const radius = clamp((Math.min(width, height) / 4.5 / Math.sqrt(run.size)) * player.camera.zoom ** 0.4, 1, 5);
+    this.drawPoints(pen, faded, FADED, radius);
+    for (const [key, points] of groups) this.drawPoints(pen, points, key, radius);
+    if (player.showPictures && run.hasPictures) this.drawPictures(pen, groups);
+    this.drawPrototypes(pen, place, width, height);
+    if (this.drag?.path) this.drawLasso(pen);
+  }
+
+  project(frames, target, { low, high, way }, width, height) {
+    const { x, y, zoom } = this.player.camera;
+    const [from, to, scale] = [low * target.length, high * target.length, this.unit * zoom];
+    const [stay, go] = [(1 - way) / 32767, way / 32767];
+    for (let at = 0; at < target.length; at += 2) {
+      target[at] = width / 2 + (frames[from + at] * stay + frames[to + at] * go - x) * scale;
+      target[at + 1] = height / 2 + (frames[from + at + 1] * stay + frames[to + at + 1] * go - y) * scale;
+    }
+  }
+
+  drawPoints(pen, points, colour, radius) {
+    const { screen } = this;
+    pen.fillStyle = colour;
+    for (const point of points) {
+      if (this.run.size > ROUND_POINTS_UP_TO) {
+        pen.fillRect(screen[2 * point] - radius, screen[2 * point + 1] - radius, 2 * radius, 2 * radius);
+      } else {
+        pen.beginPath();
+        pen.arc(screen[2 * point], screen[2 * point + 1], radius, 0, 2 * Math.PI);
+        pen.fill();
+      }
+    }
+  }
+
+  /** One picture per grid cell, so that they stay legible. Zooming in shows more. */
+  drawPictures(pen, groups) {
+    const cells = new Map();
+    for (const [colour, points] of groups) {
+      for (const point of points) {
+        const cell = [0, 1].map((axis) => Math.floor(this.screen[2 * point + axis] / PICTURE_SIDE)).join();
+        if (!cells.has(cell) || point < cells.get(cell).point) cells.set(cell, { point, colour });
+      }
+    }
+    pen.lineWidth = 2;
+    for (const { point, colour } of cells.values()) {
+      const image = this.run.picture(point);
+      const side = PICTURE_SIDE - 2;
+      const box = [this.screen[2 * point] - side / 2, this.screen[2 * point + 1] - side / 2, side, side];
+      if (image.naturalWidth) pen.drawImage(image, ...box);
+      else image.onload = () => this.player.redraw();
+      pen.strokeStyle = colour;
+      pen.strokeRect(...box);
+    }
+  }
+
+  drawPrototypes(pen, place, width, height) {
+    const { run, player } = this;
+    const spots = new Float32Array(2 * run.categories.length);
+    this.project(run.prototypes, spots, place, width, height);
+    const classOf = run.classOf.at(-1);
+    const focus = player.focusOf(run);
+    const shown = [...run.categories.keys()].filter((category) => !focus.length || focus.includes(classOf[category]));
+    const radius = shown.length <= 30 ? 6 : 3;
+    Object.assign(pen, { fillStyle: "white", strokeStyle: player.theme.ink, lineWidth: radius / 4 });
+    for (const category of shown) {
+      const [x, y] = spots.subarray(2 * category);
+      pen.beginPath();
+      for (const [dx, dy] of [[-1, 0], [0, -1], [1, 0], [0, 1]]) pen.lineTo(x + dx * radius, y + dy * radius);
+      pen.closePath();
+      pen.fill();
+      pen.stroke();
+    }
+    if (shown.length > LEGEND_LIMIT) return;
+    Object.assign(pen, { font: "600 12px sans-serif", fillStyle: player.theme.ink, strokeStyle: "white", lineWidth: 3 });
+    const taken = [];
+    for (const category of shown) {
+      const name = (player.mode === "truth" && run.classes[classOf[category]]) || run.categories[category];
+      const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
+      const span = pen.measureText(text).width;
+      const [x, y] = spots.subarray(2 * category);
+      const left = x + 10 + span > width ? x - 10 - span : x + 10;
+      if (taken.some((box) => Math.abs(box.y - y) < 14 && left < box.right && box.left < left + span)) continue;
+      taken.push({ left, right: left + span, y });
+      pen.strokeText(text, left, y + 4);
+      pen.fillText(text, left, y + 4);
+    }
+  }
+
+  drawLasso(pen) {
+    pen.beginPath();
+    for (const [x, y] of this.drag.path) pen.lineTo(x, y);
+    pen.closePath();
+    Object.assign(pen, { fillStyle: "rgba(0,114,178,0.1)", strokeStyle: this.player.theme.known, lineWidth: 1.5 });
+    pen.fill();
+    pen.stroke();
+  }
+
+  press(event) {
+    this.canvas.setPointerCapture(event.pointerId);
+    const at = [event.offsetX, event.offsetY];
+    const pans = this.player.tool === "pan" || event.shiftKey || event.button > 0;
+    this.drag = pans ? { last: at } : { path: [at] };
+    this.tip.hidden = true;
+  }
+
+  move(event) {
+    const at = [event.offsetX, event.offsetY];
+    if (!this.drag) return this.hover(...at);
+    if (this.drag.path) {
+      this.drag.path.push(at);
+    } else {
+      const { camera } = this.player;
+      camera.x -= (at[0] - this.drag.last[0]) / (this.unit * camera.zoom);
+      camera.y -= (at[1] - this.drag.last[1]) / (this.unit * camera.zoom);
+      this.drag.last = at;
+    }
+    this.player.redraw();
+  }
+
+  lift() {
+    const path = this.drag?.path;
+    this.drag = null;
+    if (!path) return;
+    const caught = [...this.run.images.keys()].filter((point) => {
+      return this.player.isInFocus(this.run, point) && encloses(path, this.screen[2 * point], this.screen[2 * point + 1]);
+    });
+    this.player.select(this.run, caught);
+  }
+
+  wheel(event) {
+    event.preventDefault();
+    const x = (event.offsetX - this.canvas.clientWidth / 2) / this.unit;
+    const y = (event.offsetY - this.canvas.clientHeight / 2) / this.unit;
+    this.player.zoom(Math.exp(-clamp(event.deltaY, -200, 200) / 400), x, y);
+  }
+
+  hover(x, y) {
+    let [nearest, best] = [-1, 16 ** 2];
+    for (let point = 0; point < this.run.size; point++) {
+      const distance = (this.screen[2 * point] - x) ** 2 + (this.screen[2 * point + 1] - y) ** 2;
+      if (distance < best && this.player.isInFocus(this.run, point)) [nearest, best] = [point, distance];
+    }
+    this.tip.hidden = nearest < 0;
+    if (nearest < 0) return;
+    this.tip.replaceChildren(...describeImage(this.run, nearest, this.run.locate(this.player.epoch).frame));
+    const left = x + 16 + this.tip.offsetWidth > this.canvas.clientWidth ? x - 16 - this.tip.offsetWidth : x + 16;
+    this.tip.style.left = `${Math.max(0, left)}px`;
+    this.tip.style.top = `${clamp(y - 40, 0, this.canvas.clientHeight - this.tip.offsetHeight)}px`;
+  }
+}
+
+/** The even-odd rule: a ray from a point inside crosses the outline an odd number of times. */
+function encloses(path, x, y) {
+  let inside = false;
+  for (let at = 0; at < path.length; at++) {
+    const [[x1, y1], [x2, y2]] = [path[at], path.at(at - 1)];
+    if (y1 > y !== y2 > y && x < x1 + ((y - y1) / (y2 - y1)) * (x2 - x1)) inside = !inside;
+  }
+  return inside;
+}

@@ -1,0 +1,238 @@
+// The player: controls, the clock, and the state that its panels share. No frame needs the server.
+
+const FRAMES_PER_SECOND = 2;
+const LONGEST_PLAY_SECONDS = 30;
+
+class Player {
+  constructor(bytes, view, report) {
+    const [header, body] = readHeader(bytes);
+    const { buffer } = new Uint8Array(body); // A copy, because typed arrays need aligned offsets.
+    this.runs = header.panels.map((panel) => new RunData(panel, buffer));
+    const [lead] = this.runs;
+    this.stops = [...new Set(this.runs.flatMap((run) => run.epochs))].sort((a, b) => a - b);
+    Object.assign(this, { id: view.id, report, theme: header.colours, tool: "lasso", showPictures: false });
+    this.camera = { x: 0, y: 0, zoom: 1 };
+    this.time = this.goal = Math.max(0, this.stops.findLastIndex((stop) => stop <= (view.epoch ?? 0)));
+    this.focus = (view.focus ?? []).filter((index) => index < lead.classes.length);
+    this.mode = colourings(lead).some(([key]) => key === view.colour) ? view.colour : "label";
+    this.selection = null;
+    this.playing = false;
+    this.build(lead);
+    this.restyle();
+    this.resizes = new ResizeObserver(() => this.redraw());
+    this.resizes.observe(this.node);
+  }
+
+  /** `time` counts stops, fractions included. */
+  get epoch() {
+    const low = Math.floor(this.time);
+    return this.stops[low] + (this.time - low) * ((this.stops[low + 1] ?? 0) - this.stops[low]);
+  }
+
+  build(lead) {
+    const last = this.stops.length - 1;
+    this.playButton = button("▶ Play", "Play", () => this.toggle());
+    this.playButton.className = "play";
+    this.slider = el("input", { type: "range", min: 0, max: last, step: "any", "aria-label": "Epoch" });
+    this.slider.oninput = () => this.go(Number(this.slider.value), true);
+    this.slider.onchange = () => this.go(Math.round(this.slider.value));
+    this.clock = el("output", { className: "clock" });
+    const step = (by) => this.go(clamp(Math.round(this.playing ? this.time : this.goal) + by, 0, last));
+    const steps = [button("‹", "Previous epoch", () => step(-1)), button("›", "Next epoch", () => step(1))];
+    this.slider.onkeydown = (event) => {
+      const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      if (by || event.key === " ") event.preventDefault();
+      if (by) step(by);
+      else if (event.key === " ") this.toggle();
+    };
+
+    const option = ([value, text]) => el("option", { value }, text);
+    const colour = el("select", { "aria-label": "Colour by" }, ...colourings(lead).map(option));
+    colour.value = this.mode;
+    colour.onchange = () => this.change({ mode: colour.value });
+    this.focusButtons = [0, 3, 10]
+      .filter((size) => size < lead.classes.length)
+      .map((size) => {
+        const title = size ? `Focus on ${size} classes` : "Show all classes";
+        return [size, button(String(size || "All"), title, () => this.change({ focus: lead.samples[size] ?? [] }))];
+      });
+    const classes = lead.classes.map((name, index) => [index, name]);
+    const pick = el("select", { "aria-label": "Add or remove a class" }, ...[["", "Choose…"], ...classes].map(option));
+    pick.onchange = () => {
+      this.toggleFocus(Number(pick.value));
+      pick.value = "";
+    };
+    this.pictureButton = button("Thumbnails", "Draw points as thumbnails", () => {
+      this.change({ showPictures: !this.showPictures });
+    });
+    this.toolButtons = Object.entries({ lasso: "Lasso", pan: "Pan" }).map(([tool, text]) => {
+      return [tool, button(text, `Drag to ${tool}`, () => this.change({ tool }))];
+    });
+    const zoomButtons = [
+      button("+", "Zoom in", () => this.zoom(1.5, 0, 0)),
+      button("−", "Zoom out", () => this.zoom(1 / 1.5, 0, 0)),
+      button("Fit", "Reset the zoom", () => this.change({ camera: { x: 0, y: 0, zoom: 1 } })),
+    ];
+
+    this.maps = this.runs.map((run) => new MapView(run, this));
+    this.curves = this.runs.map((run) => curvesOf(run, this));
+    this.legends = this.runs.map(() => el("div", { className: "legend" }));
+    this.gallery = new Gallery(this);
+    const several = this.runs.length > 1;
+    const panels = this.runs.map((run, at) => {
+      const side = el("div", { className: "side" }, ...this.curves[at].map(({ node }) => node), this.legends[at]);
+      return el("div", { className: "panel" }, several ? el("h3", {}, run.title) : null, this.maps[at].node, side);
+    });
+    const group = (...children) => el("span", { className: "group" }, ...children);
+    this.node = el(
+      "div",
+      { className: several ? "player several" : "player" },
+      el("div", { className: "bar" }, this.playButton, ...steps, this.slider, this.clock),
+      el(
+        "div",
+        { className: "bar" },
+        group("Colour by", colour),
+        group("Focus", ...this.focusButtons.map(([, node]) => node), pick),
+        lead.hasPictures ? this.pictureButton : null,
+        group(...this.toolButtons.map(([, node]) => node), ...zoomButtons),
+      ),
+      el("div", { className: "panels" }, ...panels),
+      this.gallery.node,
+    );
+  }
+
+  toggle() {
+    const last = this.stops.length - 1;
+    if (this.playing) return this.go(Math.round(this.time));
+    if (this.time >= last) this.time = 0;
+    Object.assign(this, { goal: last, playing: true });
+    this.redraw();
+  }
+
+  /** Glide to a stop, or jump there while the slider is being dragged. */
+  go(time, jump = false) {
+    Object.assign(this, { goal: time, playing: false }, jump ? { time } : {});
+    if (!jump) this.tell();
+    this.redraw();
+  }
+
+  zoom(factor, x, y) {
+    const { camera } = this;
+    const zoom = clamp(camera.zoom * factor, 0.5, 200);
+    camera.x += x / camera.zoom - x / zoom;
+    camera.y += y / camera.zoom - y / zoom;
+    camera.zoom = zoom;
+    this.redraw();
+  }
+
+  change(settings) {
+    Object.assign(this, settings);
+    this.restyle();
+    if (settings.mode || settings.focus) this.tell();
+  }
+
+  toggleFocus(index) {
+    const others = this.focus.filter((each) => each !== index);
+    this.change({ focus: others.length < this.focus.length ? others : [...others, index].slice(-10) });
+  }
+
+  /** A selection is a set of image names, so it carries over to another run on the same images. */
+  select(run, points) {
+    this.selection = points.length ? new Set(points.map((point) => run.images[point])) : null;
+    this.gallery.show(run, points);
+    this.restyle();
+    if (points.length) this.gallery.node.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+
+  focusOf(run) {
+    return this.looks.get(run).focus;
+  }
+
+  colouringOf(run) {
+    return this.looks.get(run).colouring;
+  }
+
+  isInFocus(run, point) {
+    const focus = this.focusOf(run);
+    return !focus.length || focus.includes(run.member[point]);
+  }
+
+  isLit(run, point) {
+    return this.isInFocus(run, point) && (!this.selection || this.selection.has(run.images[point]));
+  }
+
+  /** Work out colours and legends again, after anything but the time or the camera has changed. */
+  restyle() {
+    const [lead] = this.runs;
+    this.looks = new Map();
+    this.runs.forEach((run, at) => {
+      const focus = this.focus.map((index) => run.classes.indexOf(lead.classes[index])).filter((index) => index >= 0);
+      const mode = colourings(run).some(([key]) => key === this.mode) ? this.mode : "category";
+      const look = { focus, colouring: colouring(run, mode, focus, this.theme) };
+      this.looks.set(run, look);
+      const entries = look.colouring.legend.map(({ name, colour, index }) => {
+        const leadIndex = lead.classes.indexOf(run.classes[index]);
+        if (leadIndex < 0) return el("span", {}, colour ? swatch(colour) : null, name);
+        return el("button", { title: "Click to focus", onclick: () => this.toggleFocus(leadIndex) }, swatch(colour), name);
+      });
+      this.legends[at].replaceChildren(...entries);
+    });
+    for (const [size, node] of this.focusButtons) pressed(node, size === this.focus.length);
+    for (const [tool, node] of this.toolButtons) pressed(node, tool === this.tool);
+    pressed(this.pictureButton, this.showPictures);
+    this.redraw();
+  }
+
+  /** Let the page keep the view in its address, once the user has settled. */
+  tell() {
+    clearTimeout(this.telling);
+    const view = { epoch: this.stops[Math.round(this.playing ? this.time : this.goal)], focus: this.focus, colour: this.mode };
+    this.telling = setTimeout(() => this.report(view), 250);
+  }
+
+  redraw() {
+    this.request ??= requestAnimationFrame((now) => this.tick(now));
+  }
+
+  tick(now) {
+    this.request = null;
+    const seconds = Math.min(0.1, (now - (this.lastTick ?? now - 16)) / 1000);
+    const speed = this.playing ? Math.max(FRAMES_PER_SECOND, this.stops.length / LONGEST_PLAY_SECONDS) : 4;
+    this.time += clamp(this.goal - this.time, -speed * seconds, speed * seconds);
+    const arrived = Math.abs(this.goal - this.time) < 1e-9;
+    if (arrived) this.time = this.goal;
+    if (arrived && this.playing) this.go(this.goal);
+    this.lastTick = arrived ? null : now;
+
+    const action = this.playing ? "Pause" : "Play";
+    if (this.playButton.title !== action) {
+      Object.assign(this.playButton, { textContent: `${this.playing ? "❚❚" : "▶"} ${action}`, title: action, ariaLabel: action });
+    }
+    this.slider.value = this.time;
+    this.clock.textContent = `Epoch ${this.stops[Math.round(this.time)]} of ${this.stops.at(-1)}`;
+    for (const part of [...this.maps, ...this.curves.flat(), this.gallery]) part.draw();
+    if (!arrived) this.redraw();
+  }
+
+  close() {
+    cancelAnimationFrame(this.request);
+    clearTimeout(this.telling);
+    this.resizes.disconnect();
+    for (const run of this.runs) run.release();
+    this.node.remove();
+  }
+}
+
+/** Streamlit calls this again on every rerun. The player, with its zoom and selection, stays unless its runs change. */
+export default function mount({ data, parentElement, setStateValue }) {
+  const [view, bytes] = readHeader(data instanceof Uint8Array ? data : new Uint8Array(data));
+  if (parentElement.player?.id !== view.id) {
+    parentElement.player?.close();
+    parentElement.player = new Player(bytes, view, (state) => setStateValue("view", state));
+    parentElement.append(parentElement.player.node);
+  }
+  return () => {
+    parentElement.player?.close();
+    parentElement.player = null;
+  };
+}

@@ -1,0 +1,1 @@
+"""What the pages share. Nothing here imports torch: training runs in a subprocess."""

@@ -1,0 +1,130 @@
+"""Start jobs, follow them, and keep what users upload."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from gcd_app import library, view
+from gcd_app.widgets import chart, plain, reporting
+from gcd_core import commands, jobs
+from gcd_core.data import archives
+from gcd_core.errors import GCDError
+from gcd_core.figures import curves
+from gcd_core.files import digest, write_bytes
+from gcd_core.jobs import Job
+from gcd_core.runs.reader import Run
+from gcd_core.sources import Source
+
+_STATES = {
+    "running": ":blue-badge[running]",
+    "finished": ":green-badge[finished]",
+    "failed": ":red-badge[failed]",
+    "stopped": ":orange-badge[stopped]",
+}
+
+
+def train(source: Source, overrides: Mapping[str, Any], out: Path) -> Job:
+    return jobs.start(library.home(), commands.arguments("train", source, overrides, out), out)
+
+
+def job_list(only: Path | None = None, opens: str | None = "categories") -> None:
+    """The jobs, newest first, refreshing while any runs. `opens` is the page to which a finished run leads."""
+
+    def listed() -> list[Job]:
+        return [job for job in jobs.list_jobs(library.home()) if only in (None, job.out)]
+
+    running = [job.out for job in listed() if job.state == "running"]
+
+    @st.fragment(run_every=1.0 if running else None)
+    def draw() -> None:
+        if [job.out for job in listed() if job.state == "running"] != running:
+            st.rerun()
+        for job in listed():
+            with st.container(border=True), reporting():
+                _job(job, opens)
+
+    draw()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def uploads_folder() -> Path:
+    folder = library.home() / ".uploads"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def keep_upload(upload: UploadedFile) -> Path:
+    """Save an upload under the runs folder, and unpack it if it is a zip."""
+    kept: dict[str, Path] = st.session_state.setdefault("uploads", {})
+    if upload.file_id not in kept:
+        folder = uploads_folder() / digest(upload.getbuffer())
+        if upload.name.lower().endswith(".zip"):
+            kept[upload.file_id] = archives.unpack(upload, folder)
+        else:
+            write_bytes(folder / _file_name(upload), upload.getvalue())
+            kept[upload.file_id] = folder / _file_name(upload)
+    return kept[upload.file_id]
+
+
+def gather_uploads(uploads: Sequence[UploadedFile], folder: Path) -> None:
+    """Put images, and the contents of zips, in one folder. Files of the same name are all kept."""
+    for number, upload in enumerate(uploads, 1):
+        path = folder / _file_name(upload)
+        path = folder / str(number) / path.name if path.exists() else path
+        if path.suffix.lower() == ".zip":
+            archives.unpack(upload, path)
+        else:
+            write_bytes(path, upload.getvalue())
+
+
+def _file_name(upload: UploadedFile) -> str:
+    return upload.name.replace("\\", "/").rsplit("/", 1)[-1].lstrip(".") or "upload"
+
+
+def _job(job: Job, opens: str | None) -> None:
+    state, key = job.state, job.folder.name
+    run = None
+    with suppress(GCDError):
+        run = Run(job.out)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{plain(job.out.name)}** {_STATES[state]}", width="stretch")
+        if opens and run and run.epochs:
+            label, page = ("Open", opens) if run.finished else ("See the map so far", "evolution")
+            if st.button(label, key=f"open-{key}", type="primary" if run.finished else "secondary"):
+                view.show(library.name_of(job.out), page)
+        if job.arguments[0] == "sweep" and state == "finished":
+            st.page_link("pages/tradeoffs.py", label="See the trade-offs", query_params={"sweep": job.out.name})
+        actions = {"Cancel": job.cancel} if state == "running" else {"Resume": job.resume, "Dismiss": job.forget}
+        for label, action in actions.items():
+            if (label, state) != ("Resume", "finished") and st.button(label, key=f"{label}-{key}"):
+                action()
+                st.rerun()
+    if state == "failed":
+        st.error(plain(job.error))
+    if state == "running":
+        progress = job.progress
+        left = f", about {duration(progress['seconds_left'])} left" if progress["seconds_left"] else ""
+        counted = f": {progress['done']:,} of {progress['total']:,}{left}" if progress["total"] > 1 else "…"
+        st.progress(progress["done"] / max(1, progress["total"]), plain(progress["stage"] + counted))
+        if opens and run and len(run.history) > 1:
+            _live_curves(run, key)
+
+
+def _live_curves(run: Run, key: str) -> None:
+    left, right = st.columns(2)
+    with left:
+        chart(curves.losses(run.history), "The terms of the objective. Lower is better.", f"losses:{key}")
+    with right:
+        if run.has_truth:
+            chart(curves.accuracy(run.history), "Accuracy on the unlabelled images.", f"accuracy:{key}")
+        else:
+            chart(curves.collapse(run.history, "nc1"), "NC1 falls as each category draws together.", f"nc1:{key}")

@@ -1,0 +1,123 @@
+"""The runs and sweeps that the app can show, and their cached reading."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from gcd_core.errors import GCDError
+from gcd_core.files import assets
+from gcd_core.runs import catalog, sweep
+from gcd_core.runs import format as layout
+from gcd_core.runs.reader import Run
+from gcd_core.runs.sweep import Sweep
+from gcd_core.serve import RUNS_VARIABLE
+
+T = TypeVar("T")
+
+DEMO, NO_SCM = "demo:ncgcd", "demo:ncgcd-no-scm"
+SIMGCD, CLEARGCD = "demo:shortcuts-simgcd", "demo:shortcuts-cleargcd"
+_TITLES = {
+    DEMO: "Demo: NC-GCD",
+    NO_SCM: "Demo: NC-GCD, SCM off",
+    SIMGCD: "Demo: SimGCD, shortcuts",
+    CLEARGCD: "Demo: ClearGCD, shortcuts",
+    "demo:cleargcd": "Demo: ClearGCD",
+}
+
+
+def home() -> Path:
+    """Where the user's runs are found, and new ones are written."""
+    return Path(os.environ.get(RUNS_VARIABLE, "runs")).absolute()
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def runs() -> dict[str, Path]:
+    return _bundled("runs", layout.MANIFEST) | catalog.find(home()) | st.session_state.get("visited", {})
+
+
+def sweeps() -> dict[str, Path]:
+    return _bundled("sweeps", sweep.MANIFEST) | catalog.find(home(), sweep.MANIFEST)
+
+
+def name_of(folder: Path) -> str:
+    """A run's name in the picker. A run that the search does not reach, such as a sweep's cell, is added to it."""
+    for name, path in runs().items():
+        if path == folder:
+            return name
+    name = folder.relative_to(home()).as_posix() if folder.is_relative_to(home()) else str(folder)
+    st.session_state.setdefault("visited", {})[name] = folder
+    return name
+
+
+def open_run(name: str) -> Run:
+    folder = runs().get(name)
+    if folder is None:
+        cell = home() / name
+        if not (cell.resolve().is_relative_to(home().resolve()) and (cell / layout.MANIFEST).is_file()):
+            raise GCDError(f"There is no run named '{name}' in {home()}. Choose another in the sidebar.")
+        folder = runs()[name_of(cell)]
+    return _open(Run, folder, catalog.revision(folder))
+
+
+def open_sweep(name: str) -> Sweep:
+    folder = sweeps()[name]
+    return _open(Sweep, folder, catalog.revision(folder))
+
+
+def runs_where(applies: Callable[[Run], bool]) -> dict[str, Run]:
+    """The runs that open and pass a test, by name."""
+    found = {}
+    for name, folder in runs().items():
+        with suppress(GCDError):
+            if applies(run := Run(folder)):
+                found[name] = run
+    return found
+
+
+def is_bundled(run: Run) -> bool:
+    return run.path.is_relative_to(assets())
+
+
+def new_folder(name: str) -> Path:
+    """The place for a run that the user has named."""
+    if not re.fullmatch(r"\w[\w .+=,()-]{0,99}", name.strip()):
+        raise GCDError(f"'{name}' cannot name a folder. Use letters, digits, spaces, dashes and dots.")
+    return home() / name.strip()
+
+
+def unused_folder(stem: str) -> Path:
+    folders = (home() / (f"{stem}-{number}" if number > 1 else stem) for number in range(1, 10_000))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def derived(function: Callable[..., T], run: Run, *arguments: Any) -> T:
+    """`function(run, *arguments)`, kept until the run changes."""
+    key = (function.__module__, function.__qualname__, str(run.path), catalog.revision(run.path), repr(arguments))
+    return _remember(key, lambda: function(run, *arguments))
+
+
+def _bundled(kind: str, marker: str) -> dict[str, Path]:
+    found = {f"demo:{name}": path for name, path in catalog.find(assets() / "demo" / kind, marker).items()}
+    return {name: found[name] for name in _TITLES if name in found}
+
+
+def _open(kind: Callable[[Path], T], folder: Path, revision: tuple[int, ...]) -> T:
+    return _opened((kind.__name__, str(folder), revision), lambda: kind(folder))
+
+
+@st.cache_resource(max_entries=6, show_spinner=False)
+def _opened(key: tuple[Any, ...], _make: Callable[[], Any]) -> Any:
+    return _make()
+
+
+@st.cache_resource(max_entries=32, show_spinner=False)
+def _remember(key: tuple[Any, ...], _make: Callable[[], Any]) -> Any:
+    return _make()

@@ -1,0 +1,1 @@
+"""Parts of pages, each a function that draws one."""

@@ -1,0 +1,66 @@
+"""Accuracy class by class, for runs that have truth."""
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from gcd_app import view
+from gcd_app.widgets import chart, gallery, table
+from gcd_core.analysis import classes
+from gcd_core.figures import bars, curves, matrices, style
+from gcd_core.runs.reader import Run
+
+_ORDERS = {"Worst first": ("accuracy", True), "Best first": ("accuracy", False), "By name": ("class", True)}
+
+
+def per_class(run: Run) -> None:
+    names = classes.classes_of(run)
+    left, right = st.columns([2, 1])
+    with left:
+        epoch = view.epoch_slider(run.epochs)
+    by, ascending = _ORDERS[right.selectbox("Order", list(_ORDERS))]
+    rows = classes.accuracy_table(run, epoch).sort_values(by, ascending=ascending, kind="stable")
+    scores = run.measures(epoch)
+    st.markdown(" · ".join(f"{title} **{scores[key]:.1%}**" for key, (title, _) in style.SCORES.items() if scores[key]))
+    clicked = chart(
+        bars.per_class(rows, "accuracy", "Accuracy (%)"),
+        "Each bar is the share of a class's unlabelled images that are in its category. Click one to see them.",
+        "accuracy-by-class",
+        clickable=True,
+    )
+    chosen = int(rows.index[round(clicked["x"]) if clicked else 0])
+    images = classes.images_of(run, epoch, chosen)
+    gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.verdicts, run, epoch), most=24)
+
+    left, right = st.columns([3, 2])
+    with left:
+        focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
+        history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
+        series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
+        chart(curves.lines(series, "Accuracy (%)"), "A jump means that clusters split, merged or swapped.", "class-history")
+    with right:
+        table(rows.round(1).rename(columns={"accuracy": "accuracy (%)"}), "accuracy-by-class", height=380)
+
+
+def confusion(run: Run) -> None:
+    names = classes.classes_of(run)
+    epoch = view.epoch_slider(run.epochs)
+    counts = classes.confusion(run, epoch)
+    shown = names.sample(classes.MOST_SHOWN)
+    columns = [*shown, len(names.names)] if counts[:, -1].any() else shown
+    titles, part = [*names.names, "no class"], counts[np.ix_(shown, columns)]
+    left, right = st.columns([3, 2])
+    with left:
+        figure = matrices.counts(part, *([titles[at] for at in axis] for axis in (shown, columns)), "True class", "Taken for")
+        clicked = chart(
+            figure,
+            f"Unlabelled images of {len(shown)} of {len(names.names)} classes, known classes first. The diagonal is "
+            "right, and the rest are mistakes. Click a cell to see its images.",
+            "confusion",
+            clickable=True,
+        )
+    row, column = (round(clicked["y"]), round(clicked["x"])) if clicked else classes.worst_confusion(part)
+    with right:
+        images = classes.images_of(run, epoch, shown[row], columns[column])
+        gallery(run, images, f"{titles[shown[row]]} taken for {titles[columns[column]]}", most=20)

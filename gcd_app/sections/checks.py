@@ -1,0 +1,72 @@
+"""Reasons to trust a run, or not, when there is no truth."""
+
+import pandas as pd
+import streamlit as st
+
+from gcd_app import library
+from gcd_app.sections.corrections import can_retrain, retrain
+from gcd_app.widgets import chart, table
+from gcd_core import commands
+from gcd_core.analysis import trust
+from gcd_core.figures import curves
+from gcd_core.runs.reader import Run
+from gcd_core.sources import Source
+
+
+def checks(run: Run) -> None:
+    _rediscovery(run)
+    _evidence_for_k(run)
+    _confounds(run)
+    if skipped := run.manifest["skipped"]:
+        st.subheader(f"{len(skipped):,} files or rows were skipped", anchor=False)
+        table(pd.DataFrame(skipped, columns=["skipped", "reason"]), "skipped")
+    if can_retrain(run):
+        st.subheader("The command that repeats this run", anchor=False)
+        source = Source.from_origin(run.manifest["origin"])
+        words = commands.arguments("train", source, commands.departures(run.settings), "RUN")
+        st.code(commands.shown(words), "bash", wrap_lines=True)
+
+
+def _rediscovery(run: Run) -> None:
+    st.subheader("Would it find a class that you had not labelled?", anchor=False)
+    found = trust.rediscovery(run)
+    if len(found):
+        st.markdown(f"**{found['rediscovered'].sum()} of {len(found)}** hidden classes were rediscovered.")
+        table(found, "rediscovery")
+        st.caption("A class counts as rediscovered when most of its hidden images share a novel category of their own.")
+    elif not can_retrain(run) or len(run.manifest["known"]) < 2:
+        st.caption("This check trains again, so it needs a run that was trained here with two or more known classes.")
+    else:
+        known = run.manifest["known"]
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            hidden = st.multiselect("Hide the labels of", known, max_selections=len(known) - 1, width=480)
+            starts = st.button("Train without them", disabled=not hidden)
+        st.caption("A second run trains from the cache without those labels. Its Checks tab then shows where they went.")
+        if starts:
+            retrain(run, "check", hide=tuple(hidden))
+
+
+def _evidence_for_k(run: Run) -> None:
+    st.subheader(f"Why K = {len(run.names)} categories?", anchor=False)
+    if run.k_evidence.empty:
+        st.caption("K was given, not estimated. Leave it on auto to see the evidence for a number.")
+        return
+    chart(
+        curves.k_evidence(run.k_evidence, len(run.names)),
+        "All images were clustered into K groups without labels, and the groups were checked against the labels. "
+        "Too few groups merge known classes and too many split them. A flat top means that K is uncertain.",
+        "evidence-for-k",
+    )
+
+
+def _confounds(run: Run) -> None:
+    st.subheader("Is a category only a site, a date or a camera?", anchor=False)
+    if run.extras.columns.empty:
+        st.caption("Add such columns to your label table. They are checked here, and can colour the map.")
+        return
+    suspect = library.derived(lambda run: trust.confounds(run.extras, run.categories()), run)
+    if suspect.empty:
+        st.caption("No category is made up of one value of a column in your table.")
+        return
+    st.warning("Nearly all images of these categories share a value that most other images lack. Look at their cards.")
+    table(suspect, "confounds")

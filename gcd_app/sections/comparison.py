@@ -1,0 +1,65 @@
+"""Two runs side by side, and all runs in a table."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from gcd_app import components, library
+from gcd_app.widgets import chart, gallery, plain, table
+from gcd_core.analysis import classes
+from gcd_core.analysis.overview import runs_table
+from gcd_core.figures import bars
+from gcd_core.runs.reader import Run
+
+_NO_TRUTH = "This needs the true classes of both runs' unlabelled images. The players work without them."
+
+
+def players(runs: dict[str, Run]) -> None:
+    components.player(runs, key="pair")
+    st.caption("One clock, zoom and selection for both maps. Lasso images in one to find them in the other.")
+
+
+def per_class(runs: dict[str, Run]) -> None:
+    (first_name, first), (second_name, second) = runs.items()
+    if not (first.has_truth and second.has_truth):
+        st.info(_NO_TRUTH)
+        return
+    rows = classes.class_differences(first, second)
+    if rows.empty:
+        st.info("These runs have no class in common.")
+        return
+    clicked = chart(
+        bars.per_class(rows, "difference", "Difference in accuracy (points)"),
+        plain(f"Above zero, {second_name} did better on a class than {first_name}. Click a bar to see its images."),
+        "class-differences",
+        clickable=True,
+    )
+    name = rows["class"].iloc[round(clicked["x"]) if clicked else 0]
+    for side, (title, run) in zip(st.columns(2), runs.items(), strict=True):
+        with side:
+            images = classes.images_of(run, run.epochs[-1], run.manifest["classes"].index(name))
+            gallery(run, images, f"{name} in {title}", partial(classes.verdicts, run, run.epochs[-1]), most=12)
+    table(rows.round(1).rename(columns={"first": f"{first_name} (%)", "second": f"{second_name} (%)"}), "differences")
+
+
+def errors(runs: dict[str, Run]) -> None:
+    if not all(run.has_truth for run in runs.values()):
+        st.info(_NO_TRUTH)
+        return
+    kinds = pd.DataFrame({name: classes.error_kinds(run, run.epochs[-1]) for name, run in runs.items()}).T
+    chart(
+        bars.grouped(kinds, "Share of the unlabelled images (%)"),
+        "Mistakes at the last epoch. *Old* is a known class and *new* a novel one: new→old is an image of a novel "
+        "class that was taken for a known one.",
+        "error-kinds",
+    )
+
+
+def all_runs() -> None:
+    runs = library.runs_where(lambda run: run.finished and "k" in run.summary)
+    table(runs_table({library.title(name): run for name, run in runs.items()}), "runs")
+    st.caption(
+        "Accuracy in percent at the last epoch. Compare only rows with the same split. Each row is one seed; "
+        "a sweep gives means over several."
+    )

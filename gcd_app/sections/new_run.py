@@ -1,0 +1,145 @@
+"""The form that starts a run, a sweep or an import."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from gcd_app import launcher, library
+from gcd_app.widgets import plain, table, typed_path
+from gcd_core import commands, jobs, presets, sweeps
+from gcd_core.errors import GCDError
+from gcd_core.sources import Source
+
+_TRAIN, _SWEEP, _IMPORT = "Train a model", "Sweep settings", "Load a checkpoint"
+_FOLDER, _ZIP, _DEMO = "A folder", "Upload a zip", "The demo"
+_FOLDERS, _TABLE, _UPLOAD, _BENCHMARK = "Class folders", "A table", "Upload a table", "Benchmark split"
+
+
+def form() -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        source = _source()
+    with right:
+        task = st.segmented_control("What to do", [_TRAIN, _SWEEP, _IMPORT], default=_TRAIN, required=True)
+        overrides = _settings(trains=task != _IMPORT)
+        more = _grid(overrides) if task == _SWEEP else _checkpoints() if task == _IMPORT else []
+        name = st.text_input("Name", placeholder="Optional", persist_state="session", key="run-name")
+    if source is None or (task != _TRAIN and not more):
+        return
+    verb = {_TRAIN: "train", _SWEEP: "sweep", _IMPORT: "import"}[task]
+    stem = Path(source.data).stem[:40].lstrip(".") or "run"
+    out = library.new_folder(name) if name else library.unused_folder(stem if task == _TRAIN else f"{stem}-{verb}")
+    words = commands.arguments(verb, source, overrides, out, *more)
+    if task == _IMPORT:
+        words[1] = f"--data={words[1]}"
+
+    asked = commands.arguments("train", source, overrides, "unused")
+    actions = st.container(horizontal=True)
+    checked = st.session_state.get("checked", {}).get(tuple(asked))
+    if task != _IMPORT and actions.button("Check the images", type="secondary" if checked else "primary"):
+        with st.spinner("Reading the images and timing the backbone…", show_time=True):
+            st.session_state["checked"] = {tuple(asked): jobs.dry_run(asked)}
+        st.rerun()
+    ready = bool(checked) or task == _IMPORT
+    if actions.button("Start", type="primary" if ready else "secondary", disabled=not ready):
+        jobs.start(library.home(), words, out)
+        st.session_state["checked"] = {}
+        st.rerun()
+    if checked and task != _IMPORT:
+        _report(checked, each=task == _SWEEP)
+    st.caption("The same from a terminal:")
+    st.code(commands.shown(words), "bash", wrap_lines=True)
+
+
+def _source() -> Source | None:
+    origin = st.segmented_control("Images", [_FOLDER, _ZIP, _DEMO], default=_FOLDER, required=True)
+    if origin == _DEMO:
+        return Source("demo")
+    if origin == _FOLDER:
+        text = st.text_input("Folder on this computer", placeholder="~/photos", key="folder", persist_state="session")
+        data = typed_path(text) if text.strip() else None
+    else:
+        upload = st.file_uploader("Zip of images", type="zip")
+        data = launcher.keep_upload(upload) if upload else None
+
+    kind = st.segmented_control("Labels", [_FOLDERS, _TABLE, _UPLOAD, _BENCHMARK], default=_FOLDERS, required=True)
+    labels, known = None, None
+    if kind == _FOLDERS:
+        st.caption("One subfolder per known class. The other images lie loose, or in a subfolder named *unlabelled*.")
+    elif kind == _BENCHMARK:
+        known = st.number_input("Known classes", 1, value=1, help="The first by name. Half of their images keep a label.")
+    else:
+        if kind == _TABLE:
+            text = st.text_input("Table on this computer", placeholder="~/labels.csv")
+            labels = typed_path(text) if text.strip() else None
+        elif upload := st.file_uploader("Label table", type=["csv", "tsv", "txt", "xlsx"]):
+            labels = launcher.keep_upload(upload)
+        st.caption("CSV, TSV or xlsx with an *image* and a *label* column. Other columns can colour the map.")
+        data = data if labels else None
+    return None if data is None else Source(str(data), labels and str(labels), known)
+
+
+def _settings(trains: bool) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    with st.container(horizontal=True):
+        if trains:
+            methods = list(presets.METHODS)
+            chosen["method"] = st.selectbox("Method", methods, methods.index(presets.DEFAULT_METHOD), presets.method_title)
+        chosen["k"] = st.number_input("K, the number of categories", 2, value=None, placeholder="Estimate it")
+    if trains:
+        with st.expander("More settings"):
+            with st.container(horizontal=True):
+                chosen["epochs"] = st.number_input("Epochs", 1, value=None, placeholder="Default")
+                chosen["image_size"] = st.number_input("Image size", 28, value=None, step=14, placeholder="Default")
+                chosen["backbone"] = st.text_input("Backbone", placeholder="dinov2-small").strip()
+            others = st.text_area("Any other setting, one NAME=VALUE per line", placeholder="alpha=0.8\nseed=1")
+            chosen |= presets.parse_assignments([line for line in others.splitlines() if line.strip()])
+    chosen = {name: value for name, value in chosen.items() if value}
+    presets.resolve(chosen)
+    return chosen
+
+
+def _grid(overrides: dict[str, Any]) -> list[str]:
+    text = st.text_area("Values to try, one setting per line", placeholder="alpha=0.5,0.8,1\nbeta=0.5,1,2")
+    seeds = st.text_input("Seeds", "0,1,2")
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if lines:
+        st.caption(f"{len(sweeps.expand(lines, seeds, overrides))} runs.")
+    return [*(f"--grid={line}" for line in lines), f"--seeds={seeds}"] if lines else []
+
+
+def _checkpoints() -> list[str]:
+    text = st.text_area(
+        "Checkpoint files, one per line",
+        placeholder="~/simgcd/checkpoints/model.pt",
+        help="From SimGCD's, LegoGCD's or CMS's code, or one .npz file of embeddings. Only weights are read.",
+    )
+    paths = [typed_path(line) for line in text.splitlines() if line.strip()]
+    for path in paths:
+        if not path.is_file():
+            raise GCDError(f"There is no file at {path}. Check the path.")
+    return [str(path) for path in paths]
+
+
+def _report(plan: dict[str, Any], each: bool) -> None:
+    figures = {
+        "Images": f"{plan['images']:,}",
+        "Unlabelled": f"{plan['unlabelled']:,}",
+        "Skipped": f"{len(plan['skipped']):,}",
+        "Duplicates": f"{sum(len(names) - 1 for names in plan['duplicates']):,}",
+        "First run, about" if each else "Time, about": launcher.duration(plan["seconds"]),
+        "Disk for the cache": f"{plan['cache_bytes'] / 1e9:.1f} GB",
+    }
+    for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
+        column.metric(label, value)
+    for note in plan["notes"]:
+        st.info(plain(note))
+    left, right = st.columns(2)
+    with left:
+        table(pd.DataFrame(plan["labelled"].items(), columns=["known class", "labelled images"]), "counts", height=220)
+    faults = [*plan["skipped"], *((name, f"a copy of {first}; both are used") for first, *rest in plan["duplicates"] for name in rest)]
+    if faults:
+        with right:
+            table(pd.DataFrame(faults, columns=["file or row", "remark"]), "remarks", height=220)

@@ -1,0 +1,108 @@
+"""Small pieces that many pages draw."""
+
+import html
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from gcd_core.access import allowed
+from gcd_core.errors import GCDError
+from gcd_core.export import TABLE_WRITERS, data_url
+from gcd_core.runs.reader import Run
+
+
+def plain(text: object) -> str:
+    """A user's text for anything that Streamlit reads as Markdown.
+
+    Bare addresses become links even when escaped, so an invisible joiner breaks them up.
+    """
+    unlinked = re.sub(r"(?i)(www(?=\.)|:(?=//|\w)|@)", "\\1\u2060", str(text))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unlinked)
+
+
+def typed_path(text: str) -> Path:
+    """A path as pasted, perhaps with the quotes that a file manager adds."""
+    return allowed(Path(os.path.expanduser(text.strip().strip("\"'"))).absolute())  # noqa: PTH111 - never raises
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    try:
+        yield
+    except GCDError as error:
+        st.error(plain(error))
+    except OSError as error:
+        st.error(plain(f"{error}. Check the path, its permissions and the free disk."))
+
+
+def sections(drawers: Mapping[str, Callable[[], None]]) -> None:
+    """Tabs, of which only the open one is computed. It is named in the address."""
+    wanted = st.query_params.get("tab")
+    key = f"tabs-{'-'.join(drawers)}"
+    default = st.session_state.setdefault(f"first-{key}", wanted if wanted in drawers else None)
+    for name, tab in zip(drawers, st.tabs(list(drawers), default=default, key=key, on_change="rerun"), strict=True):
+        if tab.open:
+            st.query_params["tab"] = name
+            with tab, reporting():
+                drawers[name]()
+
+
+def chart(figure: go.Figure, how_to_read: str, key: str, clickable: bool = False) -> dict[str, Any] | None:
+    """Draw a figure with a sentence under it, and return the clicked point. Its camera button saves an SVG."""
+    config = {
+        "displaylogo": False,
+        "toImageButtonOptions": {"format": "svg", "filename": key.split(":")[0]},
+        "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d", "zoomIn2d", "zoomOut2d"],
+    }
+    options: dict[str, Any] = {"on_select": "rerun", "selection_mode": "points"} if clickable else {}
+    event: Any = st.plotly_chart(figure, theme=None, config=config, key=key, **options)
+    st.caption(how_to_read)
+    return dict(event.selection.points[0]) if clickable and event.selection.points else None
+
+
+def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
+    """A sortable table with its downloads."""
+    decimals = {column: st.column_config.NumberColumn(format="%.4g") for column in rows.select_dtypes("float")}
+    st.dataframe(rows.round(3), hide_index=True, column_config=decimals, **options)
+    with st.container(horizontal=True):
+        for (suffix, write), label in zip(TABLE_WRITERS.items(), ("CSV", "LaTeX"), strict=True):
+            download(label, partial(write, rows), name + suffix, type="tertiary")
+
+
+def download(label: str, make: Callable[[], bytes], file: str, **options: Any) -> None:
+    """The file is made only when it is asked for."""
+    st.download_button(label, make, file, key=f"get-{file}", on_click="ignore", icon=":material/download:", **options)
+
+
+def tiles(pictures: Iterable[tuple[bytes | None, str, str]], side: int | None = None) -> str:
+    """HTML for a row of pictures, each given as WebP, a name for hovering and a caption."""
+    parts = []
+    for webp, name, caption in pictures:
+        picture = f'<img src="{data_url(webp)}" alt="">' if webp else f"<span>{html.escape(name)}</span>"
+        parts.append(f'<div class="tile" title="{html.escape(name)}">{picture}<span>{html.escape(caption)}</span></div>')
+    return f'<div class="tiles"{f" style=--side:{side}px" if side else ""}>{"".join(parts)}</div>'
+
+
+def run_tiles(run: Run, rows: np.ndarray, captions: Sequence[str] = ()) -> str:
+    names = run.images["image"].iloc[rows]
+    return tiles(
+        (run.thumbnails[row] if run.thumbnails else None, name, captions[at] if captions else "")
+        for at, (row, name) in enumerate(zip(rows, names, strict=True))
+    )
+
+
+def gallery(
+    run: Run, rows: np.ndarray, heading: str, captions: Callable[[np.ndarray], list[str]] | None = None, most: int = 36
+) -> None:
+    shown = f"{most} of {len(rows):,} images" if len(rows) > most else f"{len(rows)} image{'s' * (len(rows) != 1)}"
+    st.markdown(f"**{plain(heading)}** · {shown}")
+    st.html(run_tiles(run, rows[:most], captions(rows[:most]) if captions else ()))

@@ -1,0 +1,3 @@
+from gcd_core.cli import main
+
+raise SystemExit(main())

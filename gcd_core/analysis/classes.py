@@ -1,0 +1,129 @@
+"""A run class by class. Where there is no truth, the model's categories stand in for the classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gcd_core.matching import overlap
+from gcd_core.metrics import mean_or_none
+from gcd_core.runs.reader import Run
+
+MOST_SHOWN = 200
+"""A matrix with more classes than this has cells too small to see."""
+
+ERROR_KINDS = ("old→old", "old→new", "new→old", "new→new")
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: list[str]
+    known: int
+    """How many of them, from the start, are known."""
+
+    @property
+    def kinds(self) -> np.ndarray:
+        return np.where(np.arange(len(self.names)) < self.known, "known", "novel")
+
+    def sample(self, count: int) -> list[int]:
+        """Evenly spread classes, about half of them known."""
+        total = len(self.names)
+        novel = min(total - self.known, max(count // 2, count - self.known))
+        spans = ((0, self.known, min(self.known, count - novel)), (self.known, total, novel))
+        return [int(index) for start, stop, size in spans for index in np.linspace(start, stop, size, endpoint=False)]
+
+
+def category_names(run: Run) -> list[str]:
+    """The model's K categories, under any names that the user has given them."""
+    return run.categories().names[: len(run.names)] if run.finished and run.epochs else run.names
+
+
+def classes_of(run: Run) -> Classes:
+    if run.has_truth:
+        return Classes(run.manifest["classes"], run.manifest["old"])
+    return Classes(category_names(run), len(run.manifest["known"]))
+
+
+def membership(run: Run) -> np.ndarray:
+    """Each image's class, or its latest category where there is no truth."""
+    return run.truth if run.has_truth else run.category_at(run.epochs[-1])
+
+
+def class_of_category(run: Run, epoch: int) -> np.ndarray:
+    """The class matched to each category; -1 for none."""
+    return np.array(run.measures(epoch)["class_of"]) if run.has_truth else np.arange(len(run.names))
+
+
+def predicted_class(run: Run, epoch: int) -> np.ndarray:
+    return class_of_category(run, epoch)[run.category_at(epoch)]
+
+
+def accuracy_table(run: Run, epoch: int) -> pd.DataFrame:
+    """One row per class that has unlabelled images, indexed by class."""
+    classes = classes_of(run)
+    table = pd.DataFrame(
+        {
+            "class": classes.names,
+            "kind": classes.kinds,
+            "images": np.bincount(run.truth[run.scored], minlength=len(classes.names)),
+            "accuracy": 100 * np.array(run.measures(epoch)["per_class"], dtype=float),
+        }
+    )
+    return table[table["images"] > 0]
+
+
+def accuracy_history(run: Run) -> pd.DataFrame:
+    """Classes down, epochs across, in percent."""
+    epochs = run.history["epoch"].tolist()
+    return 100 * pd.DataFrame({epoch: run.measures(epoch)["per_class"] for epoch in epochs}, dtype=float)
+
+
+def confusion(run: Run, epoch: int) -> np.ndarray:
+    """Unlabelled images by true class (rows) and matched class (columns). The last column is for no match."""
+    count = len(run.manifest["classes"])
+    return overlap(run.truth[run.scored], predicted_class(run, epoch)[run.scored] % (count + 1), (count, count + 1))
+
+
+def worst_confusion(table: np.ndarray) -> tuple[int, int]:
+    """The fullest cell off the diagonal, or the first cell if there are no mistakes."""
+    row, column = np.unravel_index((table * (1 - np.eye(*table.shape))).argmax(), table.shape)
+    return int(row), int(column)
+
+
+def images_of(run: Run, epoch: int, true_class: int, predicted: int | None = None) -> np.ndarray:
+    """The unlabelled images of one class, mistakes first; with `predicted`, one cell of the confusion table."""
+    guess = predicted_class(run, epoch) % (len(run.manifest["classes"]) + 1)
+    rows = np.flatnonzero(run.scored & (run.truth == true_class) & (predicted is None or guess == predicted))
+    return rows[np.argsort(guess[rows] == true_class, kind="stable")]
+
+
+def verdicts(run: Run, epoch: int, rows: np.ndarray) -> list[str]:
+    """A caption for each image: a tick, or the class that it was taken for."""
+    names, guess = [*run.manifest["classes"], "no class"], predicted_class(run, epoch)
+    return [f"{'✓' if guess[row] == run.truth[row] else '✗'} {names[guess[row]]}" for row in rows]
+
+
+def error_kinds(run: Run, epoch: int) -> dict[str, float]:
+    """Mistakes by the kind of the true class and of the predicted one, in percent of the unlabelled images.
+
+    A category that matches no class counts as new.
+    """
+    truth, guess, old = run.truth[run.scored], predicted_class(run, epoch)[run.scored], run.manifest["old"]
+    kind = 2 * (truth >= old) + ((guess >= old) | (guess < 0))
+    return dict(zip(ERROR_KINDS, 100 * np.bincount(kind[truth != guess], minlength=4) / len(truth), strict=True))
+
+
+def class_differences(first: Run, second: Run) -> pd.DataFrame:
+    """Final accuracy of the classes that both runs have, indexed by the first run's classes, best gain first."""
+    tables = [accuracy_table(run, int(run.history["epoch"].iloc[-1])) for run in (first, second)]
+    table = tables[0].rename(columns={"accuracy": "first"})
+    table["second"] = table["class"].map(tables[1].set_index("class")["accuracy"])
+    table["difference"] = table["second"] - table["first"]
+    return table.dropna().sort_values("difference", ascending=False, kind="stable")
+
+
+def purity(clusters: np.ndarray, truth: np.ndarray, chosen: np.ndarray) -> float | None:
+    """The share of the chosen images that are of their cluster's commonest true class."""
+    known = truth >= 0
+    commonest = overlap(clusters[known], truth[known], (clusters.max() + 1, truth.max() + 1)).argmax(axis=1)
+    return mean_or_none((commonest[clusters] == truth)[chosen & known])

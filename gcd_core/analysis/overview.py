@@ -1,0 +1,36 @@
+"""Runs in a line or a row."""
+
+import pandas as pd
+
+from gcd_core.presets import method_title
+from gcd_core.runs.reader import Run
+
+
+def describe(run: Run) -> str:
+    """Such as "NC-GCD · 2,000 images, 500 labelled · 5 known classes · K = 10 (given) · seed 0"."""
+    parts = [
+        method_title(run.method),
+        f"{len(run.labels):,} images, {(run.labels >= 0).sum():,} labelled",
+        f"{len(run.manifest['known'])} known classes",
+        f"K = {len(run.names)} categories ({'estimated' if len(run.k_evidence) else 'given'})",
+        f"seed {run.settings['seed']}",
+    ]
+    return " · ".join(parts)
+
+
+def runs_table(runs: dict[str, Run]) -> pd.DataFrame:
+    """Finished runs at their last epoch. Runs with the same `split` have the same images and labels."""
+    rows = [
+        {
+            "run": name,
+            "method": method_title(run.method),
+            "split": run.manifest["fingerprint"][:6],
+            "K": run.summary["k"],
+            "K was": "estimated" if run.summary["k_estimated"] else "given",
+            "epochs": run.settings["epochs"],
+            "seed": run.settings["seed"],
+            **{key.title(): run.summary[key] and round(100 * run.summary[key], 1) for key in ("all", "old", "new")},
+        }
+        for name, run in runs.items()
+    ]
+    return pd.DataFrame(rows).dropna(axis=1, how="all")

@@ -1,0 +1,55 @@
+"""What a classifier run shows about shortcuts."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from gcd_core.analysis.classes import class_of_category
+from gcd_core.geometry import group_means, neighbours, normalise
+from gcd_core.runs.format import Probes
+from gcd_core.runs.reader import Run
+
+_HEAT = np.array([255, 225, 60])
+
+
+def bank_similarity(run: Run) -> pd.DataFrame:
+    """Each unlabelled image's highest cosine with SSR's bank, the known classes' means, at the last epoch.
+
+    `kind` is that of the true class, or of the predicted category where there is no truth.
+    """
+    known = len(run.manifest["known"])
+    bank = normalise(group_means(run.embedding, run.labels, known))
+    rows = run.scored if run.has_truth else run.labels < 0
+    is_known = run.truth < run.manifest["old"] if run.has_truth else run.model_categories.category < known
+    similarity = neighbours(run.embedding[rows], bank, 1)[1][:, 0]
+    return pd.DataFrame({"similarity": similarity, "kind": np.where(is_known[rows], "known", "novel")})
+
+
+def background_accuracy(runs: dict[str, Run]) -> pd.DataFrame:
+    """Final accuracy where the background agrees with the class and where it conflicts, for runs that know."""
+    names = ("all", "agrees", "conflicts")
+    rows = [
+        {"run": title, **{name: 100 * run.summary[name] for name in names}}
+        for title, run in runs.items()
+        if all(run.summary.get(name) is not None for name in names)
+    ]
+    return pd.DataFrame(rows)
+
+
+def probe_verdicts(run: Run, probes: Probes, at: int) -> list[str]:
+    """What the run said of one image's three views, with a tick or a cross where there is truth."""
+    class_of, truth = class_of_category(run, run.epochs[-1]), run.truth[probes.rows[at]]
+    verdicts = []
+    for category, confidence in zip(probes.category[at], probes.confidence[at], strict=True):
+        matched = run.has_truth and class_of[category] >= 0
+        name = run.manifest["classes"][class_of[category]] if matched else run.names[category]
+        mark = "" if truth < 0 else "✓ " if class_of[category] == truth else "✗ "
+        verdicts.append(f"{mark}{name}, {confidence:.0%}")
+    return verdicts
+
+
+def with_attention(pixels: np.ndarray, attention: np.ndarray) -> np.ndarray:
+    """Dim an image, and light it up where the class token attends."""
+    share = attention.astype(np.float32) / max(float(attention.max()), 1e-9)
+    heat = np.asarray(Image.fromarray(share).resize(pixels.shape[:2], Image.Resampling.BILINEAR))[..., None]
+    return ((0.3 + 0.3 * heat) * pixels + 0.4 * heat * _HEAT).clip(0, 255).astype(np.uint8)

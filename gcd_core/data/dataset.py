@@ -1,0 +1,141 @@
+"""A set of images with the labels that training may see and, kept apart, the truth that scoring may."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gcd_core import limits
+from gcd_core.data.images import ImageSource
+from gcd_core.errors import GCDError
+from gcd_core.files import digest
+
+
+@dataclass
+class Item:
+    """One image, or one feature vector."""
+
+    name: str
+    source: ImageSource | None = None
+    label: str = ""
+    """The label that training is given; empty for none."""
+    truth: str = ""
+    """The true class, for scoring alone."""
+    hidden: str = ""
+    """A label that the user withheld for a trust check."""
+    earlier: str = ""
+    """The category that the run being corrected gave it, so that names carry over."""
+    content: str = ""
+    """A digest of the file, pixels or vector."""
+    vectors: np.ndarray | None = None
+    """Ready-made features, as views × width."""
+    extras: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Listing:
+    """What a reader found, before any split."""
+
+    items: list[Item]
+    classes: list[str] = field(default_factory=list)
+    """A benchmark's classes, in its own order."""
+    old: list[str] = field(default_factory=list)
+    """The benchmark's standard known classes, if it has any."""
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Files and table rows that were left out, each with its reason."""
+    excluded: list[str] = field(default_factory=list)
+    """Digests of the images that the user's corrections removed."""
+    suggested: dict[str, Any] = field(default_factory=dict)
+    """Settings that the data implies, unless the user says otherwise."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """All that a method is shown. It has no names, which may spell out a class, and no truth."""
+
+    sources: Sequence[ImageSource | None]
+    contents: Sequence[str]
+    labels: np.ndarray
+    vectors: np.ndarray | None
+
+
+class Dataset:
+    """Items sorted by content, so that neither file names nor their order can reach a result."""
+
+    def __init__(self, listing: Listing, origin: dict[str, Any]) -> None:
+        self.origin = origin
+        self.items = sorted(listing.items, key=lambda item: (item.content, item.label, item.name))
+        self.skipped = sorted(listing.skipped)
+        self.known = sorted({item.label for item in self.items} - {""})
+        true_classes = {item.truth for item in self.items} - {""}
+        self.old = sorted(true_classes & {*listing.old, *self.known})
+        self.classes = self.old + sorted(true_classes.difference(self.old))
+        self.labels = codes([item.label for item in self.items], self.known)
+        self.excluded = listing.excluded
+        self.suggested = listing.suggested
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def training(self) -> TrainingSet:
+        vectors = [item.vectors for item in self.items if item.vectors is not None]
+        return TrainingSet(
+            sources=[item.source for item in self.items],
+            contents=[item.content for item in self.items],
+            labels=self.labels,
+            vectors=np.stack(vectors) if vectors else None,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two datasets exactly when they have the same images with the same labels."""
+        return digest(*(f"{item.content}{item.label}\0" for item in self.items))
+
+    def table(self) -> pd.DataFrame:
+        """One row per image, as a run stores it."""
+        table = pd.DataFrame(
+            {
+                "image": [item.name for item in self.items],
+                "content": [item.content for item in self.items],
+                "label": self.labels,
+                "truth": codes([item.truth for item in self.items], self.classes),
+                "hidden": [item.hidden for item in self.items],
+            }
+        )
+        extras = pd.DataFrame([item.extras for item in self.items]).fillna("")
+        return table.join(extras.add_prefix("extra:"))
+
+    def category_names(self, k: int) -> list[str]:
+        """The known classes, then the novel categories of a corrected run, then numbered ones."""
+        earlier = sorted({item.earlier for item in self.items} - {"", *self.known})
+        numbered = (f"new {number:0{len(str(k - len(self.known)))}d}" for number in range(1, 2 * k + 1))
+        return list(dict.fromkeys([*self.known, *earlier, *numbered]))[:k]
+
+    def check(self, k: int | str) -> None:
+        """Refuse a dataset, or a K, with which there is nothing to do."""
+        known, unlabelled = len(self.known), int((self.labels < 0).sum())
+        if not known:
+            raise GCDError(
+                "No image has a label. Put examples of each known class in a folder named after it, "
+                "or give a table with --labels."
+            )
+        if not unlabelled:
+            raise GCDError(
+                "Every image has a label, so there is nothing to discover. Add images to a folder named "
+                "'unlabelled', or make a benchmark split with --known-classes N."
+            )
+        if known > limits.CATEGORIES:
+            raise GCDError(f"There are {known:,} labels and the limit is {limits.CATEGORIES:,}. Check the labels.")
+        if isinstance(k, int) and k < known:
+            raise GCDError(f"K is {k}, but {known} classes have labels. K counts those too: use {known} or more.")
+        if isinstance(k, int) and k > known + unlabelled:
+            raise GCDError(f"K is {k}, but the images can fill only {known + unlabelled} categories. Use a smaller K.")
+
+
+def codes(names: list[str], vocabulary: list[str]) -> np.ndarray:
+    code = {name: index for index, name in enumerate(vocabulary)}
+    return np.array([code.get(name, -1) for name in names], dtype=np.int64)

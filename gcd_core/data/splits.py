@@ -1,0 +1,63 @@
+"""Benchmark splits: which classes are known, and which of their images keep a label."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gcd_core.data.dataset import Listing
+from gcd_core.errors import GCDError
+from gcd_core.files import read_json
+
+
+def labelled_half(count: int) -> np.ndarray:
+    """The positions that GCD's released code labels: NumPy's legacy generator, seed 0, over the whole pool."""
+    return np.random.RandomState(0).choice(count, count // 2, replace=False)
+
+
+def split(listing: Listing, known_classes: int | None, split_file: Path | None) -> None:
+    """Turn a fully labelled listing into a benchmark. Its items must be in the dataset's own order."""
+    for item in listing.items:
+        item.truth, item.label = item.truth or item.label, ""
+    classes = listing.classes or sorted({item.truth for item in listing.items} - {""})
+    if split_file is not None:
+        listing.old = read_split_file(split_file, classes)
+    elif known_classes is not None:
+        if not 1 <= known_classes <= len(classes):
+            raise GCDError(
+                f"--known-classes is {known_classes}, but the data has {len(classes)} classes. "
+                "It needs one folder per class, and a number from 1 up to their count."
+            )
+        listing.old = classes[:known_classes]
+    old = set(listing.old)
+    pool = [item for item in listing.items if item.truth in old]
+    for position in labelled_half(len(pool)):
+        pool[position].label = pool[position].truth
+    listing.suggested["k"] = max(2, len({item.truth for item in listing.items} - {""}))
+
+
+def read_split_file(path: Path, classes: Sequence[str]) -> list[str]:
+    """The known classes in a Semantic Shift Benchmark file, or any JSON with indices or names under that key."""
+    try:
+        entries = list(read_json(path)["known_classes"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GCDError(f"{path} is not a split file. Give a JSON file with a list named known_classes.") from error
+    for entry in entries:
+        if entry not in (range(len(classes)) if isinstance(entry, int) else classes):
+            raise GCDError(
+                f"{path} names class {entry!r}, which is not among the data's {len(classes)} classes. "
+                "Use the split file of this dataset."
+            )
+    return [classes[entry] if isinstance(entry, int) else entry for entry in entries]
+
+
+def hide_classes(listing: Listing, names: Sequence[str]) -> None:
+    """Withhold some classes' labels, to see whether they are found again."""
+    known = {item.label for item in listing.items}
+    for name in names:
+        if name not in known:
+            raise GCDError(f"No image is labelled '{name}', so it cannot be hidden. Check the spelling.")
+    listing.old = [name for name in listing.old if name not in names]
+    for item in listing.items:
+        if item.label in names:
+            item.hidden, item.label = item.label, ""

@@ -1,0 +1,82 @@
+"""Ready-made feature vectors in a NumPy file."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from gcd_core import limits
+from gcd_core.data.dataset import Item, Listing
+from gcd_core.errors import GCDError, first_line
+from gcd_core.files import digest
+
+SUFFIXES = (".npy", ".npz")
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an .npz file. An .npy file's one array is called `features`."""
+    try:
+        size = path.stat().st_size
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+        if size > limits.ARRAY_BYTES:
+            raise GCDError(f"{path} holds more than {limits.ARRAY_BYTES / 1024**3:.0f} GB. Save fewer or float16 rows.")
+        content = np.load(path, allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return {"features": content}
+        with content:
+            return dict(content)
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise GCDError(
+            f"Could not read {path} ({first_line(error)}). Save plain number or text arrays with numpy.savez."
+        ) from error
+
+
+def numbers(arrays: dict[str, np.ndarray], name: str, path: Path) -> np.ndarray:
+    """A required array of finite numbers with two or three axes."""
+    array = arrays.get(name)
+    if array is None or array.dtype.kind not in "fiu" or array.ndim not in (2, 3) or 0 in array.shape:
+        raise GCDError(f"{path} needs a numeric array named '{name}' with two or three axes. See docs/data.md.")
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise GCDError(f"'{name}' in {path} is NaN or infinite at {place}. Remove or recompute that vector.")
+    return array
+
+
+def read_vectors(path: Path) -> Listing:
+    arrays = read_arrays(path)
+    features = numbers(arrays, "features", path)
+    return list_vectors(features if features.ndim == 3 else features[:, None], arrays, path)
+
+
+def list_vectors(vectors: np.ndarray, arrays: dict[str, np.ndarray], path: Path) -> Listing:
+    """Items from images × views × width, with the optional `images`, `labels`, `truth` and `thumbnails`."""
+    count = len(vectors)
+    if count > limits.IMAGES:
+        raise GCDError(f"{path} has {count:,} rows and the limit is {limits.IMAGES:,}. Use fewer.")
+    for name in ("images", "labels", "truth", "thumbnails"):
+        if name in arrays and (arrays[name].shape[:1] if name == "thumbnails" else arrays[name].shape) != (count,):
+            raise GCDError(f"'{name}' in {path} has shape {arrays[name].shape}. It needs one entry per row: {count}.")
+    pixels = arrays.get("thumbnails")
+    if pixels is not None and (pixels.dtype != np.uint8 or pixels.ndim < 3 or pixels.shape[3:] not in ((), (3,))):
+        raise GCDError(f"'thumbnails' in {path} must be uint8, N×H×W or N×H×W×3. Convert it or leave it out.")
+    names = _texts(arrays.get("images", np.arange(count)))
+    if len(set(names)) < count:
+        raise GCDError(f"'images' in {path} repeats a name. Give each row its own.")
+    labels, truth = (_texts(arrays.get(name, np.full(count, ""))) for name in ("labels", "truth"))
+    items = [
+        Item(name, None if pixels is None else pixels[row], labels[row], truth[row], vectors=vectors[row])
+        for row, name in enumerate(names)
+    ]
+    for item, vector in zip(items, vectors, strict=True):
+        item.content = digest(vector.tobytes())
+    classes = {*truth, *labels} - {""}
+    return Listing(items, suggested={"k": max(2, len(classes))} if all(truth) else {})
+
+
+def _texts(array: np.ndarray) -> list[str]:
+    """Entries as text. A negative number or NaN means "none", like an empty string."""
+    if array.dtype.kind in "fiu":
+        return [str(int(value)) if value >= 0 else "" for value in array.tolist()]
+    return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in array.tolist()]

@@ -1,0 +1,59 @@
+"""One look for every figure. The colours are Okabe and Ito's and Paul Tol's, safe for colour-blind readers."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#44AA99")
+INK, GREY, GRID = "#1C2530", "#C5CBD3", "#E8EBEF"
+KNOWN, NOVEL = "#0072B2", "#E69F00"
+KINDS = {"known": KNOWN, "novel": NOVEL}
+SCORES = {"all": ("All", INK), "old": ("Old (known classes)", KNOWN), "new": ("New (novel classes)", NOVEL)}
+SEQUENTIAL = ((0, "#FFFFFF"), (0.02, "#D6E9F5"), (0.5, "#3F97CC"), (1, "#08386B"))
+DIVERGING = ((0, "#B35806"), (0.5, "#FFFFFF"), (1, "#08589E"))
+
+MOST_TICKS = 30
+"""With more names than this on an axis, names show on hover instead."""
+
+_AXIS = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True, "title": {"standoff": 10}}
+_TEMPLATE = go.layout.Template(
+    layout={
+        "font": {"family": "Source Sans, Source Sans Pro, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
+        "colorway": PALETTE,
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "hovermode": "closest",
+    }
+)
+
+
+def figure(traces: Sequence[Any] = (), height: int = 360, x: str = "", y: str = "", **layout: Any) -> go.Figure:
+    base = {"template": _TEMPLATE, "height": height, "margin": {"l": 10, "r": 10, "t": 36, "b": 10}}
+    colours = {"paper_bgcolor": "white", "plot_bgcolor": "white"}
+    return go.Figure(list(traces), {**base, **colours, "xaxis_title": x, "yaxis_title": y}).update_layout(**layout)
+
+
+def plain(text: object, most: int = 60) -> str:
+    """A user's text for Plotly, which would otherwise read tags in it."""
+    text = str(text)
+    return html.escape(text if len(text) <= most else text[: most - 1] + "…", quote=False)
+
+
+def named_axis(names: Sequence[str]) -> dict[str, Any]:
+    """Ticks at 0, 1, 2… that carry names, if they fit."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [plain(name, 20) for name in names]}
+    return {"showgrid": False, "zeroline": False, **(ticks if len(names) <= MOST_TICKS else {"showticklabels": False})}
+
+
+def class_colours(count: int, focus: Sequence[int]) -> list[str]:
+    """As in the player: each class has its own colour while they are few, and otherwise those in focus do."""
+    if count <= len(PALETTE) or not focus:
+        return [PALETTE[index % len(PALETTE)] for index in range(count)]
+    return [PALETTE[list(focus).index(index) % len(PALETTE)] if index in focus else GREY for index in range(count)]
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return f"rgba({int(colour[1:3], 16)},{int(colour[3:5], 16)},{int(colour[5:7], 16)},{opacity})"

@@ -1,0 +1,82 @@
+"""Checkpoints in the layouts of SimGCD's and LegoGCD's code, and of CMS's."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from timm.models.vision_transformer import VisionTransformer
+
+from gcd_core.access import allowed
+from gcd_core.errors import GCDError
+from gcd_core.learn import weights
+from gcd_core.learn.backbones import IMAGENET, Backbone
+
+_LAYOUTS = {"simgcd": ("0.", "1.", ""), "cms": ("backbone.", "img_projection_head.", "head.")}
+"""Each method's prefixes: of the backbone and the head in the file, and of the head in our model."""
+
+_HEAD_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    backbone: weights.State
+    method: weights.State
+    settings: dict[str, Any]
+    """What the shapes tell: the method, the head's width, and K if the file has it."""
+    epoch: int | None
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    content = weights.read_file(allowed(path))
+    stored = next((content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict)), content)
+    state = {str(name).removeprefix("module."): value for name, value in stored.items() if torch.is_tensor(value)}
+    if not all(tensor.isfinite().all() for tensor in state.values()):
+        raise GCDError(f"{path} holds NaN or infinite weights. Use a checkpoint from before its training diverged.")
+    for method, (backbone, head, ours) in _LAYOUTS.items():
+        tensors = weights.below(state, head)
+        if f"{backbone}cls_token" in state and "mlp.0.weight" in tensors:
+            _fold_weight_norm(tensors, path)
+            settings: dict[str, Any] = {"method": method, "hidden": len(tensors["mlp.0.weight"])}
+            if method == "simgcd":
+                settings |= {"k": len(tensors["last_layer.weight"]), "prototypes": "random"}
+            else:
+                settings |= {"head": "bottleneck"} | ({"k": content["k"]} if "k" in content else {})
+            own = {ours + name: tensor for name, tensor in tensors.items()}
+            epoch = content.get("epoch")
+            return Checkpoint(path, weights.below(state, backbone), own, settings, epoch if type(epoch) is int else None)
+    raise GCDError(f"{path} is not in the layout of SimGCD, LegoGCD or CMS. Export embeddings and import those instead.")
+
+
+def backbone_of(state: weights.State, origin: Path) -> Backbone:
+    """The DINO-style ViT that has these tensors. Its heads are 64 wide, as in every standard size."""
+    try:
+        width, _, patch, _ = state["patch_embed.proj.weight"].shape
+        size = math.isqrt(state["pos_embed"].shape[1] - 1) * patch
+        model = VisionTransformer(
+            img_size=size,
+            patch_size=patch,
+            embed_dim=width,
+            depth=sum(name.endswith(".norm1.weight") for name in state),
+            num_heads=max(1, width // _HEAD_WIDTH),
+            mlp_ratio=len(state["blocks.0.mlp.fc1.weight"]) / width,
+            num_classes=0,
+        )
+    except (KeyError, ValueError, IndexError, AssertionError, RuntimeError) as error:
+        raise GCDError(f"The backbone in {origin} is not a whole DINO ViT. Check the checkpoint.") from error
+    weights.load_strictly(model, state, origin)
+    return Backbone(model, size, IMAGENET)
+
+
+def _fold_weight_norm(head: weights.State, path: Path) -> None:
+    """Keep the last layer's directions, under PyTorch's old or new names. Its magnitudes are frozen at 1."""
+    for g, v in (("weight_g", "weight_v"), ("parametrizations.weight.original0", "parametrizations.weight.original1")):
+        if f"last_layer.{g}" in head and f"last_layer.{v}" in head:
+            magnitudes, head["last_layer.weight"] = head.pop(f"last_layer.{g}"), head.pop(f"last_layer.{v}")
+            if (magnitudes - 1).abs().max() > 1e-3:
+                raise GCDError(f"The last layer in {path} is not of unit length. Import its embeddings instead.")
+            if head["last_layer.weight"].ndim == head["mlp.0.weight"].ndim == 2:
+                return
+    raise GCDError(f"{path} has no weight-normalised last layer. Check that it is the whole model.")

@@ -1,0 +1,60 @@
+"""Choose a device, and use it well."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcd_core.errors import GCDError, first_line
+
+CPU_BATCH = 8
+"""Views per pass through a whole backbone. More would spill out of a CPU's cache and run slower."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if name == "cuda" and torch.cuda.is_available():
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
+    try:
+        return torch.zeros(1, device=name).device
+    except Exception as error:  # The type depends on how torch was built.
+        raise GCDError(f"The device '{name}' cannot be used ({first_line(error)}). Try --device auto.") from error
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """bfloat16 for the backbone on CUDA. It has float32's range, so no loss scaling is needed."""
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", dtype=torch.bfloat16)
+    return nullcontext()
+
+
+def has_room(device: torch.device, size: int) -> bool:
+    """Whether `size` bytes can stay on a GPU and leave most of it for training."""
+    return device.type == "cuda" and size < 0.4 * torch.cuda.mem_get_info(device)[0]
+
+
+class ShrinkingBatches:
+    """Runs a network over pixels without gradients, halving the batch whenever memory runs out."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.size = CPU_BATCH if device.type == "cpu" else 64
+
+    def __call__(self, network: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
+        while True:
+            try:
+                with torch.no_grad(), mixed_precision(self.device):
+                    starts = range(0, len(pixels), self.size)
+                    return torch.cat([network(pixels[start : start + self.size]).float() for start in starts])
+            except torch.OutOfMemoryError as error:
+                if self.size == 1:
+                    raise GCDError(
+                        f"One image does not fit in the memory of {self.device}. "
+                        "Use a smaller --image-size or --backbone, or --device cpu."
+                    ) from error
+                self.size //= 2

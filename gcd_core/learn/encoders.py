@@ -1,0 +1,211 @@
+"""Three ways to get the features of a batch: from fixed vectors, from cached tokens, or from pixels."""
+
+import copy
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcd_core.clustering import semi_supervised_kmeans
+from gcd_core.config import Settings
+from gcd_core.data.dataset import TrainingSet
+from gcd_core.errors import GCDError
+from gcd_core.geometry import normalise
+from gcd_core.learn import views
+from gcd_core.learn.backbones import Backbone, load_backbone
+from gcd_core.learn.devices import CPU_BATCH, has_room, mixed_precision
+from gcd_core.learn.methods.base import to_numpy
+from gcd_core.learn.passes import TrunkPasses, run_on_clean_views
+from gcd_core.progress import Progress, silent
+
+_DROPOUT = 0.1
+
+
+class Encoder:
+    """The backbone's side of a model. A method owns everything after it."""
+
+    def __init__(self, data: TrainingSet, settings: Settings, device: torch.device) -> None:
+        self.data, self.settings, self.device = data, settings, device
+        self.backbone: Backbone | None = None
+        self.frozen = torch.empty(0)
+        """The untrained features of every image's clean view, after `start`."""
+
+    def start(self) -> None:
+        """Do what the first map needs, and no more."""
+
+    def prepare(self, k: int, patched: bool) -> None:
+        """Do what training needs."""
+
+    def clean(self) -> Tensor:
+        """The current features of every image's clean view."""
+        return self.frozen
+
+    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+        """Features of two views of each image. With `patch_classes`, the second views are SVA's."""
+        raise NotImplementedError
+
+    def tuned(self) -> dict[str, Tensor]:
+        """The trainable tensors, under their names in the backbone."""
+        return {}
+
+    def frozen_classes(self, k: int) -> np.ndarray:
+        """A guess at each image's class that no seed or training affects, for choosing SVA's partners."""
+        return semi_supervised_kmeans(normalise(to_numpy(self.frozen)), self.data.labels, k, seed=0)
+
+
+class VectorEncoder(Encoder):
+    """Ready-made features. With one vector per image, dropout makes the two views."""
+
+    def start(self) -> None:
+        self.vectors = torch.from_numpy(np.asarray(self.data.vectors, dtype=np.float32)).to(self.device)
+        self.frozen = self.vectors[:, 0]
+
+    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+        features = self.vectors[np.tile(ids, 2), _two_views(len(ids), self.vectors.shape[1], rng)]
+        if self.vectors.shape[1] > 1:
+            return features
+        return features * torch.from_numpy(rng.random(features.shape) >= _DROPOUT).to(features) / (1 - _DROPOUT)
+
+
+class CachedEncoder(Encoder):
+    """A few fixed views, run through the trunk once. The folded last block trains, or else only the head does."""
+
+    def __init__(self, passes: TrunkPasses, settings: Settings, device: torch.device) -> None:
+        super().__init__(passes.data, settings, device)
+        self.passes, self.backbone = passes, passes.backbone
+        self.block = passes.backbone.last_block() if passes.with_tokens else None
+        self._views: list[Sequence[Tensor]] = []
+        self._plain = int(settings.views)
+        self._buffer = torch.empty(0)
+
+    def start(self) -> None:
+        keys = self.passes.plain(0)
+        self.frozen = torch.stack(self.passes.cache.rows(keys, "features")).to(self.device)
+        self._add_view(keys)
+
+    def prepare(self, k: int, patched: bool) -> None:
+        for number in range(len(self._views), self._plain):
+            self._add_view(self.passes.plain(number))
+        if patched and (patching := self.settings.patching):
+            classes = self.frozen_classes(k)
+            for number in range(patching.views):
+                self._add_view(self.passes.patched(number, classes, patching.share))
+
+    @torch.no_grad()
+    def clean(self) -> Tensor:
+        if self.block is None:
+            return self.frozen
+        rows = self._views[0]
+        return torch.cat([self._encode(rows[start : start + 256]) for start in range(0, len(rows), 256)])
+
+    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+        numbers = _two_views(len(ids), self._plain, rng)
+        if patch_classes is not None:
+            numbers[len(ids) :] = rng.integers(self._plain, len(self._views), len(ids))
+        return self._encode([self._views[number][row] for number, row in zip(numbers, np.tile(ids, 2), strict=True)])
+
+    def tuned(self) -> dict[str, Tensor]:
+        if self.block is None:
+            return {}
+        prefix = f"blocks.{len(self.passes.backbone.model.blocks) - 1}"
+        return dict(self.block.block.named_parameters(prefix))
+
+    def _add_view(self, keys: list[str]) -> None:
+        rows = self.passes.cache.rows(keys, "features" if self.block is None else "tokens")
+        fits = has_room(self.device, len(rows) * rows[0].nbytes)
+        self._views.append([row.to(self.device) for row in rows] if fits else rows)
+
+    def _encode(self, rows: Sequence[Tensor]) -> Tensor:
+        if self.device.type != "cpu":
+            batch = torch.stack([row.to(self.device) for row in rows])
+        else:  # One buffer serves every step: allocating 100 MB anew costs more than the step itself.
+            if len(self._buffer) < len(rows):
+                self._buffer = torch.empty(len(rows), *rows[0].shape)
+            batch = self._buffer[: len(rows)]
+            torch._foreach_copy_(batch.unbind(), list(rows))
+        if self.block is None:
+            return batch.clone()
+        with mixed_precision(self.device):
+            features: Tensor = self.block(batch.float())
+        return features.float()
+
+
+class FreshEncoder(Encoder):
+    """The papers' procedure: new views at every step, through the whole backbone."""
+
+    def __init__(self, passes: TrunkPasses, settings: Settings, device: torch.device, blocks: int) -> None:
+        super().__init__(passes.data, settings, device)
+        self.passes = passes
+        self.backbone: Backbone = copy.deepcopy(passes.backbone)
+        if blocks:
+            self.backbone.model.blocks[-blocks:].requires_grad_(True)
+        self._sources = [source for source in self.data.sources if source is not None]
+
+    def start(self) -> None:
+        self.frozen = torch.stack(self.passes.cache.rows(self.passes.plain(0), "features")).to(self.device)
+
+    def clean(self) -> Tensor:
+        if not self.tuned():
+            return self.frozen
+        return run_on_clean_views(self.backbone, self.data, self.backbone.size, self.device, silent)
+
+    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+        def draw(row: int, own_rng: np.random.Generator) -> np.ndarray:
+            return views.random_view(self._sources[row], self.backbone.size, own_rng)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            pixels = np.stack(list(pool.map(draw, np.tile(ids, 2), rng.spawn(2 * len(ids)))))
+        if patch_classes is not None and (patching := self.settings.patching):
+            second = pixels[len(ids) :].copy()
+            for at, view in enumerate(second):
+                other = second[views.partner(at, patch_classes[ids], rng)]
+                pixels[len(ids) + at] = views.patched_view(view, other, self.backbone.grid, patching.share, rng)
+        size = CPU_BATCH if self.device.type == "cpu" else len(pixels)
+        with mixed_precision(self.device):
+            return torch.cat([self.backbone(pixels[at : at + size]) for at in range(0, len(pixels), size)]).float()
+
+    def tuned(self) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in self.backbone.model.named_parameters() if tensor.requires_grad}
+
+
+def build_encoder(
+    data: TrainingSet, settings: Settings, device: torch.device, progress: Progress
+) -> tuple[Encoder, list[str]]:
+    """The encoder that the settings ask for, with a note for each way in which it must do less."""
+    if data.vectors is not None:
+        if settings.patching:
+            raise GCDError("SVA changes pixels, and feature vectors have none. Give images, or add --set sva=false.")
+        return VectorEncoder(data, settings, device), ["The input is feature vectors, so only a head trains."]
+    backbone = load_backbone(settings.backbone, settings.image_size, settings.weights).to(device)
+    blocks, notes = _trainable_blocks(backbone, len(data.labels), settings)
+    passes = TrunkPasses(data, backbone, blocks > 0 and settings.views != "fresh", progress)
+    if settings.views == "fresh":
+        return FreshEncoder(passes, settings, device, blocks), notes
+    return CachedEncoder(passes, settings, device), notes
+
+
+def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tuple[int, list[str]]:
+    if not settings.blocks:
+        return 0, []
+    if not backbone.foldable:
+        return 0, [f"{settings.backbone} has no plain ViT block to tune, so only a head trains."]
+    if settings.blocks > (depth := len(backbone.model.blocks)):
+        raise GCDError(f"blocks is {settings.blocks}, but {settings.backbone} has only {depth}. Use at most that.")
+    if settings.views == "fresh":
+        return settings.blocks, []
+    gigabytes = images * (settings.views + (settings.patching.views if settings.patching else 0)) * backbone.bytes_per_view / 1e9
+    if gigabytes > settings.cache_gb:
+        return 0, [
+            f"Tokens would take {gigabytes:.1f} GB, over the budget of {settings.cache_gb:g} GB, so only a head "
+            "trains. Raise cache_gb to tune the last block too."
+        ]
+    return 1, []
+
+
+def _two_views(count: int, available: int, rng: np.random.Generator) -> np.ndarray:
+    """View numbers for the first views and then the second, different wherever there is a choice."""
+    first = rng.integers(available, size=count)
+    return np.concatenate([first, (first + rng.integers(1, max(2, available), size=count)) % available])

@@ -1,0 +1,70 @@
+"""The last ViT block, computed for the class token alone and without projecting any other token.
+
+With standardised tokens x_j, LayerNorm gives g * x_j + b, and for one head with query q:
+
+    score_j = q · (W_k (g * x_j + b) + b_k) = (g * W_kᵀ q) · x_j + a constant, which the softmax drops
+    output  = Σ_j a_j (W_v (g * x_j + b) + b_v) = W_v (g * Σ_j a_j x_j + b) + b_v
+
+Both are exact. A token costs two dot products per head where the plain block spends 12 d² products on it.
+"""
+
+import copy
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from timm.layers import Attention
+from timm.models.vision_transformer import Block, VisionTransformer
+from torch import Tensor, nn
+
+
+def can_fold(model: Any) -> bool:
+    """Whether the model's output is the class token of a plain pre-norm block."""
+    if not isinstance(model, VisionTransformer) or model.global_pool != "token":
+        return False
+    block = model.blocks[-1]
+    if type(block) is not Block or type(block.attn) is not Attention or not isinstance(block.norm1, nn.LayerNorm):
+        return False
+    extras = (block.attn.q_norm, block.attn.k_norm, block.attn.norm, model.fc_norm)
+    return all(isinstance(extra, nn.Identity) for extra in extras) and getattr(block.attn, "gate", None) is None
+
+
+def pack_tokens(tokens: Tensor, eps: float) -> Tensor:
+    """The raw class token, for the residual path, followed by every token standardised."""
+    return torch.cat([tokens[:, :1], F.layer_norm(tokens, tokens.shape[-1:], eps=eps)], dim=1)
+
+
+class FoldedBlock(nn.Module):
+    """Maps packed tokens to the backbone's feature vector. The final LayerNorm stays frozen, as in the papers."""
+
+    def __init__(self, block: nn.Module, final_norm: nn.Module) -> None:
+        super().__init__()
+        self.block: Any = copy.deepcopy(block).requires_grad_(True)
+        self.final_norm = copy.deepcopy(final_norm).requires_grad_(False)
+
+    def forward(self, packed: Tensor) -> Tensor:
+        block, attn = self.block, self.block.attn
+        mixed = self.attention(packed) @ packed[:, 1:] * block.norm1.weight + block.norm1.bias
+        values = torch.einsum("bhd,hed->bhe", mixed, self._projection(2)).flatten(1) + self._bias(2)
+        x = packed[:, 0] + block.ls1(attn.proj(values))
+        features: Tensor = self.final_norm(x + block.ls2(block.mlp(block.norm2(x))))
+        return features
+
+    def attention(self, packed: Tensor) -> Tensor:
+        """The class token's attention: batch × heads × tokens."""
+        norm, attn = self.block.norm1, self.block.attn
+        query = torch.einsum("bd,hed->bhe", packed[:, 1] * norm.weight + norm.bias, self._projection(0))
+        query = (query.flatten(1) + self._bias(0)).view_as(query) * attn.scale
+        probe = torch.einsum("bhe,hed->bhd", query, self._projection(1)) * norm.weight
+        scores: Tensor = probe @ packed[:, 1:].transpose(1, 2)
+        return scores.softmax(dim=-1)
+
+    def _projection(self, part: int) -> Tensor:
+        """W_q, W_k or W_v as heads × head width × width."""
+        attn = self.block.attn
+        weight: Tensor = attn.qkv.weight.view(3, attn.num_heads, attn.head_dim, -1)[part]
+        return weight
+
+    def _bias(self, part: int) -> Tensor | float:
+        bias: Tensor | None = self.block.attn.qkv.bias
+        return 0.0 if bias is None else bias.view(3, -1)[part]

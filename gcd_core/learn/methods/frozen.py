@@ -1,0 +1,24 @@
+"""Baselines that cluster the frozen features and train nothing."""
+
+from torch import Tensor
+
+from gcd_core.clustering import kmeans, semi_supervised_kmeans
+from gcd_core.config import Settings
+from gcd_core.learn.methods.base import Method, to_numpy
+from gcd_core.runs.format import Readout
+
+
+class KMeans(Method[Settings]):
+    rule = "k-means"
+
+    def read_out(self, features: Tensor) -> Readout:
+        z = to_numpy(self.embed(features))
+        return Readout(z, kmeans(z, self.task.k, self.options.seed))
+
+
+class SemiSupervisedKMeans(Method[Settings]):
+    rule = "semi-supervised k-means"
+
+    def read_out(self, features: Tensor) -> Readout:
+        z = to_numpy(self.embed(features))
+        return Readout(z, semi_supervised_kmeans(z, self.task.labels, self.task.k, self.options.seed))

@@ -1,0 +1,66 @@
+"""SimGCD (Wen, Zhao and Qi, 2023): a cosine classifier that learns by self-distillation."""
+
+from typing import TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gcd_core.clustering import semi_supervised_kmeans
+from gcd_core.config import SimGCDSettings
+from gcd_core.geometry import group_means, normalise
+from gcd_core.learn.heads import BOTTLENECK, CosineLayer, ResidualHead, mlp
+from gcd_core.learn.losses.classifier import STUDENT, labelled_cross_entropy, mean_entropy_penalty, self_distillation
+from gcd_core.learn.losses.contrastive import info_nce, supervised_contrastive
+from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
+from gcd_core.runs.format import Readout, Round
+
+Options = TypeVar("Options", bound=SimGCDSettings)
+
+
+class SimGCD(Method[Options]):
+    rule = "the classifier"
+
+    def __init__(self, task: Task, options: Options) -> None:
+        super().__init__(task, options)
+        # The classifier reads the backbone's feature, so with a frozen backbone something else must shape it.
+        self.adapter = nn.Identity() if task.backbone_trains else ResidualHead(task.width, options.hidden, task.width)
+        self.mlp = mlp(task.width, options.hidden, options.hidden, BOTTLENECK)
+        self.last_layer = CosineLayer(task.width, task.k)
+
+    def embed(self, features: Tensor) -> Tensor:
+        return F.normalize(self.adapter(features))
+
+    def observe(self, epoch: int, features: Tensor) -> Round | None:
+        if epoch == 0 and self.options.prototypes == "clusters":
+            h = to_numpy(self.embed_all(features))
+            clusters = semi_supervised_kmeans(h, self.task.labels, self.task.k, self.options.seed)
+            centres = torch.from_numpy(normalise(group_means(h, clusters, self.task.k))).to(features)
+            weight = self.last_layer.weight
+            weight.copy_(torch.where(centres.any(dim=1, keepdim=True), centres, weight))
+        return None
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        h = self.adapter(batch.features)
+        return self.objective(h, self.last_layer(h), batch)
+
+    def objective(self, h: Tensor, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
+        options, supervised = self.options, self.options.lambda_
+        z = F.normalize(self.mlp(h if self.task.backbone_trains else h * self.task.width**0.5))
+        teacher = 0.07 - 0.03 * min(1, batch.epoch / max(1, options.teacher_warmup - 1))
+        return {
+            "contrastive_unsupervised": (1 - supervised) * info_nce(z, options.tau_unsupervised),
+            "contrastive_supervised": supervised * supervised_contrastive(z, batch.labels, options.tau_supervised),
+            "distillation": (1 - supervised) * self_distillation(logits, teacher),
+            "mean_entropy": (1 - supervised) * options.epsilon * mean_entropy_penalty(logits),
+            "cross_entropy": supervised * labelled_cross_entropy(logits, batch.labels),
+        }
+
+    def probabilities(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.last_layer(self.embed(features))
+        return (logits / STUDENT).softmax(dim=1)
+
+    def read_out(self, features: Tensor) -> Readout:
+        h = self.embed_all(features)
+        prototypes = F.normalize(self.last_layer.weight)
+        return Readout(to_numpy(h), to_numpy(self.last_layer(h).argmax(dim=1)), to_numpy(prototypes))

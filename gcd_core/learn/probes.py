@@ -1,0 +1,46 @@
+"""Show a trained classifier a few images, plain and patched, and keep what it said and where it looked."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from gcd_core.config import Patching
+from gcd_core.data.dataset import TrainingSet
+from gcd_core.learn import views
+from gcd_core.learn.backbones import Backbone
+from gcd_core.learn.methods.base import Method, to_numpy
+from gcd_core.runs.format import Probes
+
+COUNT = 16
+_SIDE = 96
+
+
+@torch.no_grad()
+def probe(data: TrainingSet, backbone: Backbone, method: Method[Any], classes: np.ndarray) -> Probes:
+    """The first unlabelled images by digest, so that runs on one split show the same ones."""
+    sources = [source for source in data.sources if source is not None]
+    share = (method.options.patching or Patching()).share
+    rows = np.flatnonzero(data.labels < 0)[:COUNT]
+    pixels, category, confidence, attention = [], [], [], []
+    for row in rows:
+        rng = views.view_rng(data.contents[row], 0, 1)
+        weak, other = (
+            views.fixed_view(sources[index], backbone.size, data.contents[index], 1)
+            for index in (row, views.partner(row, classes, rng))
+        )
+        patched = views.patched_view(weak, other, backbone.grid, share, views.view_rng(data.contents[row], 0, 2))
+        shown = np.stack([views.clean_view(sources[row], backbone.size), weak, patched])
+        if backbone.foldable:
+            block, tokens = backbone.last_block(), backbone.trunk(shown)
+            features, weights = block(tokens), block.attention(tokens).mean(dim=1)[:, -(backbone.grid**2) :]
+            attention.append(to_numpy(weights).reshape(3, backbone.grid, backbone.grid))
+        else:
+            features = backbone(shown)
+        probabilities = method.probabilities(features)
+        assert probabilities is not None
+        confidence.append(to_numpy(probabilities.amax(dim=1)))
+        category.append(to_numpy(probabilities.argmax(dim=1)))
+        pixels.append([np.asarray(Image.fromarray(view).resize((_SIDE, _SIDE))) for view in shown])
+    return Probes(rows, np.array(pixels), np.array(category), np.array(confidence), np.array(attention, np.float16))

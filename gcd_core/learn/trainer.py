@@ -1,0 +1,106 @@
+"""The one training loop. It knows no method by name and sees no truth."""
+
+import json
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from gcd_core.config import TrainedSettings
+from gcd_core.errors import GCDError
+from gcd_core.files import write_bytes
+from gcd_core.learn.encoders import Encoder
+from gcd_core.learn.methods.base import Batch, Method
+
+
+class Trainer:
+    """SGD on a cosine schedule. An epoch's batches depend on the seed and its number alone, so resuming is exact."""
+
+    def __init__(self, encoder: Encoder, method: Method[Any], settings: TrainedSettings) -> None:
+        self.encoder, self.method, self.settings = encoder, method, settings
+        self.parameters = {f"backbone.{name}": tensor for name, tensor in encoder.tuned().items()}
+        self.parameters |= dict(method.named_parameters("method"))
+        groups = [
+            {"params": [tensor for tensor in self.parameters.values() if (tensor.ndim > 1) == matrix], "weight_decay": decay}
+            for matrix, decay in ((True, settings.weight_decay), (False, 0.0))
+        ]
+        self.optimiser = torch.optim.SGD(groups, settings.lr, momentum=0.9, fused=encoder.device.type != "mps")
+
+    def train_epoch(self, completed: int) -> dict[str, float]:
+        """Train the epoch after `completed` others, and return the mean of each loss term."""
+        settings, labels, device = self.settings, self.method.task.labels, self.encoder.device
+        decay = (1 + math.cos(math.pi * completed / settings.epochs)) / 2
+        for group in self.optimiser.param_groups:
+            group["lr"] = settings.lr * (0.001 + 0.999 * decay)
+        rng = np.random.default_rng([settings.seed, completed])
+        batches = draw_batches(labels, settings.batch_size, rng)
+        totals: dict[str, float] = defaultdict(float)
+        for ids in batches:
+            features = self.encoder.pair(ids, rng, self.method.patch_classes())
+            rows, row_labels = (torch.from_numpy(np.tile(array, 2)).to(device) for array in (ids, labels[ids]))
+            terms = self.method.losses(Batch(rows, features, row_labels, completed))
+            values = torch.stack(list(terms.values()))
+            for name, value in zip(terms, values.tolist(), strict=True):
+                if not math.isfinite(value):
+                    raise diverged(f"The loss term '{name}'", completed + 1)
+                totals[f"loss_{name}"] += value / len(batches)
+            self.optimiser.zero_grad()
+            values.sum().backward()  # type: ignore[no-untyped-call]
+            self.optimiser.step()
+        return dict(totals)
+
+    def save(self, path: Path, epoch: int, losses: dict[str, float]) -> None:
+        momenta = {
+            f"momentum.{name}": self.optimiser.state[tensor]["momentum_buffer"]
+            for name, tensor in self.parameters.items()
+            if tensor in self.optimiser.state
+        }
+        tensors = model_state(self.encoder.tuned(), self.method) | momenta
+        write_tensors(path, tensors, {"epoch": str(epoch), "losses": json.dumps(losses)})
+
+    @torch.no_grad()
+    def restore(self, path: Path) -> tuple[int, dict[str, float]]:
+        """Load what `save` wrote, and return its epoch and losses. Without a sound file, training starts over."""
+        try:
+            with safetensors.safe_open(path, framework="pt") as file:
+                metadata = file.metadata()
+            stored = safetensors.torch.load(path.read_bytes())
+            current = model_state(self.encoder.tuned(), self.method)
+            restored = int(metadata["epoch"]), json.loads(metadata["losses"]), [stored[name] for name in current]
+        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError):
+            return 0, {}
+        for tensor, value in zip(current.values(), restored[2], strict=True):
+            tensor.copy_(value)
+        for name, tensor in self.parameters.items():
+            if f"momentum.{name}" in stored:
+                self.optimiser.state[tensor]["momentum_buffer"] = stored[f"momentum.{name}"].to(tensor.device).clone()
+        return restored[:2]
+
+
+def draw_batches(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """The papers' sampler: as many draws as images, with replacement, half of them labelled on average."""
+    labelled = labels >= 0
+    odds = np.where(labelled, 1 / max(1, labelled.sum()), 1 / max(1, (~labelled).sum()))
+    size = min(size, len(labels))
+    return rng.choice(len(labels), (len(labels) // size, size), p=odds / odds.sum())
+
+
+def diverged(what: str, epoch: int) -> GCDError:
+    return GCDError(
+        f"{what} became NaN or infinite in epoch {epoch}; the run is kept up to epoch {epoch - 1}. "
+        "Train into a new folder with a lower learning rate, such as --set lr=0.01."
+    )
+
+
+def model_state(tuned: dict[str, Tensor], method: Method[Any]) -> dict[str, Tensor]:
+    return {f"backbone.{name}": tensor for name, tensor in tuned.items()} | method.state_dict(prefix="method.")
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_bytes(path, safetensors.torch.save(on_cpu, metadata))

@@ -1,0 +1,98 @@
+"""Read weight files without running code, translate them to timm's names, and load them strictly."""
+
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from gcd_core.errors import GCDError, first_line
+
+State = dict[str, Tensor]
+
+_TRANSFORMERS_TO_TIMM = (
+    (r"^(vit|dinov2)\.", ""),
+    (r"^embeddings\.cls_token", "cls_token"),
+    (r"^embeddings\.position_embeddings", "pos_embed"),
+    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
+    (r"^layernorm\.", "norm."),
+    (r"^encoder\.layer\.", "blocks."),
+    (r"\.attention\.attention\.", ".attn."),
+    (r"\.attention\.output\.dense", ".attn.proj"),
+    (r"\.layer_scale(\d)\.lambda1", r".ls\1.gamma"),
+    (r"\.layernorm_before", ".norm1"),
+    (r"\.layernorm_after", ".norm2"),
+    (r"\.intermediate\.dense", ".mlp.fc1"),
+    (r"\.output\.dense", ".mlp.fc2"),
+)
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    """The dictionary in a safetensors or PyTorch file. Only tensors and plain values are let through."""
+    if not path.is_file():
+        raise GCDError(f"There is no weights file at {path}. Check the path.")
+    try:
+        if path.suffix == ".safetensors":
+            return dict(safetensors.torch.load_file(path))
+        with torch.serialization.safe_globals(_numpy_scalars()):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            raise GCDError(
+                f"{path} holds Python code or objects besides tensors, so it was not opened. "
+                "Save the state dict alone and try again."
+            ) from error
+        raise GCDError(f"{path} is truncated or is not a weights file. Copy or download it again.") from error
+    if not isinstance(content, dict):
+        raise GCDError(f"{path} holds a {type(content).__name__}, not a state dict. Save the model's state dict.")
+    return content
+
+
+def below(state: State, prefix: str) -> State:
+    """The tensors whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
+
+
+def from_transformers(state: State) -> State:
+    """Rename a Hugging Face ViT or DINOv2 state dict, joining its query, key and value projections."""
+    renamed = {}
+    for name, tensor in state.items():
+        for pattern, replacement in _TRANSFORMERS_TO_TIMM:
+            name = re.sub(pattern, replacement, name)
+        if not name.startswith(("pooler.", "classifier.", "embeddings.mask_token")):
+            renamed[name] = tensor
+    for name in [name for name in renamed if ".attn.query." in name]:
+        parts = [name.replace("query", part) for part in ("query", "key", "value")]
+        if all(part in renamed for part in parts):
+            renamed[name.replace("query", "qkv")] = torch.cat([renamed.pop(part) for part in parts])
+    return renamed
+
+
+def load_strictly(module: nn.Module, state: State, origin: object) -> None:
+    """Load every tensor or none, and name the first that does not fit."""
+    expected = module.state_dict()
+    faults = [f"it lacks {name}" for name in expected if name not in state]
+    faults += [f"{name} has no place in the model" for name in state if name not in expected]
+    faults += [
+        f"{name} has shape {list(getattr(state[name], 'shape', []))} where {list(tensor.shape)} is needed"
+        for name, tensor in expected.items()
+        if name in state and getattr(state[name], "shape", None) != tensor.shape
+    ]
+    if faults:
+        more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+        raise GCDError(f"{origin} does not fit the model: {faults[0]}{more}. Check that it is for this architecture.")
+    try:
+        module.load_state_dict(state)
+    except RuntimeError as error:
+        raise GCDError(f"{origin} could not be loaded: {first_line(error)}. Check the file.") from error
+
+
+def _numpy_scalars() -> list[Any]:
+    """CMS stores its estimate of K as a NumPy integer, under NumPy 1's or NumPy 2's module name."""
+    scalar = np.int64(0).__reduce__()[0]
+    kinds = [type(np.dtype(kind)) for kind in (np.int32, np.int64, np.float32, np.float64)]
+    return [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, *kinds]

@@ -1,0 +1,30 @@
+"""Find the runs and sweeps below a folder."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gcd_core.access import is_allowed
+from gcd_core.runs import format as layout
+from gcd_core.runs import sweep
+
+_DEPTH = 3
+
+
+def find(root: Path, marker: str = layout.MANIFEST) -> dict[str, Path]:
+    """Folders that hold `marker`, by their path below `root`. A sweep's cells are not listed as runs."""
+    found, level = {}, [root]
+    for _ in range(_DEPTH + 1):
+        below = []
+        for folder in filter(is_allowed, level):
+            with suppress(OSError):
+                if (folder / marker).is_file():
+                    found[folder.name if folder == root else folder.relative_to(root).as_posix()] = folder
+                elif not (folder / layout.MANIFEST).exists() and not (folder / sweep.MANIFEST).exists():
+                    below += [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
+        level = below
+    return dict(sorted(found.items()))
+
+
+def revision(folder: Path) -> tuple[int, ...]:
+    """Changes whenever a file of the run or sweep does, since each is published by a rename."""
+    return tuple(path.stat().st_mtime_ns if path.exists() else 0 for path in (folder, folder / "epochs"))

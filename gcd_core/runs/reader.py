@@ -1,0 +1,217 @@
+"""Read a run folder. This needs neither torch nor the source images."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from gcd_core.errors import GCDError, first_line
+from gcd_core.files import read_json
+from gcd_core.geometry import normalise
+from gcd_core.runs import format as layout
+from gcd_core.runs.edits import Categories, EditLog
+from gcd_core.runs.format import Probes, Round, Snapshot
+
+T = TypeVar("T")
+_MANIFEST_KEYS = "id settings input origin fingerprint known classes old images notes skipped excluded".split()
+
+
+class Run:
+    """A run as it stood when each of its parts was first read. Open it again to see later epochs."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / layout.MANIFEST).is_file():
+            raise GCDError(f"{path} is not a run: it has no {layout.MANIFEST}. Give a folder that training wrote.")
+        with self._reading(layout.MANIFEST) as file:
+            self.manifest: dict[str, Any] = read_json(file)
+            if self.manifest["format"] > layout.VERSION:
+                raise GCDError(
+                    f"The run {path} is in format {self.manifest['format']}, and this version reads up to "
+                    f"{layout.VERSION}. Upgrade GCD Explorer to open it."
+                )
+            if absent := [key for key in _MANIFEST_KEYS if key not in self.manifest]:
+                raise KeyError(absent[0])
+            self.settings: dict[str, Any] = self.manifest["settings"]
+            self.method: str = self.settings["method"]
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    @property
+    def finished(self) -> bool:
+        return self.has(layout.SUMMARY)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """K and the last epoch's measures."""
+        self.require_finished()
+        with self._reading(layout.SUMMARY) as file:
+            summary = dict(read_json(file))
+            return {key: summary[key] for key in ("k", "k_estimated", "all", "old", "new")} | summary
+
+    def predictions(self, edited: bool = True) -> pd.DataFrame:
+        """One row per image: `image`, `category`, `kind`, `labelled`, `score`; with the user's edits by default."""
+        return (self.categories() if edited else self.model_categories).table(self.embedding)
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """One row per recorded epoch: accuracy, collapse measures and loss terms."""
+        rows = [{name: value for name, value in row.items() if not isinstance(value, list)} for row in self._measures]
+        return pd.DataFrame(rows, dtype=float).astype({"epoch": int}) if rows else pd.DataFrame({"epoch": []})
+
+    def require_finished(self) -> None:
+        if not self.finished:
+            raise GCDError(f"The run {self.path} has not finished. Wait for it, or resume it with the same command.")
+
+    def protect(self, path: Path) -> None:
+        """Refuse an output path that would replace the model's own predictions or images table."""
+        if path.is_file() and path.resolve().parent == self.path.resolve() and path.name in layout.TABLES:
+            raise GCDError(f"{path} is part of the run and is never overwritten. Choose another --out.")
+
+    def require_model(self) -> None:
+        self.require_finished()
+        if not self.has(layout.MODEL):
+            raise GCDError(f"The run {self.path} holds no model. Train one with gcd-explorer train, and use that run.")
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        with self._reading(layout.IMAGES) as file:
+            table = pd.read_parquet(file)
+            if len(table[["image", "content", "label", "truth", "hidden", "mapped"]]) != self.manifest["images"]:
+                raise ValueError("the number of images is wrong")
+            return table
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.images["label"].to_numpy()
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self.images["truth"].to_numpy()
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The unlabelled images whose true class is known."""
+        return np.asarray((self.labels < 0) & (self.truth >= 0))
+
+    @property
+    def has_truth(self) -> bool:
+        return bool(self.scored.any())
+
+    @cached_property
+    def extras(self) -> pd.DataFrame:
+        """The label table's other columns."""
+        return self.images.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
+
+    @cached_property
+    def thumbnails(self) -> list[bytes]:
+        """WebP, one per image; an empty list for a run that has no pictures."""
+        if not self.has(layout.THUMBNAILS):
+            return []
+        with self._reading(layout.THUMBNAILS) as file:
+            return pd.read_parquet(file)["webp"].tolist()
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The categories as the model named them: known classes first."""
+        with self._reading(layout.CATEGORIES) as file:
+            return list(read_json(file)["names"])
+
+    @cached_property
+    def k_evidence(self) -> pd.DataFrame:
+        with self._reading(layout.CATEGORIES) as file:
+            return pd.DataFrame(read_json(file)["evidence"])
+
+    @cached_property
+    def epochs(self) -> list[int]:
+        """The epochs that have a map."""
+        return [row["epoch"] for row in self._measures if self.has(layout.snapshot_file(row["epoch"]))]
+
+    @cached_property
+    def rounds(self) -> list[int]:
+        """The epochs after which a clustering round was stored."""
+        return [epoch for epoch in self.epochs if self.has(layout.round_file(epoch))]
+
+    def measures(self, epoch: int) -> dict[str, Any]:
+        return next(row for row in self._measures if row["epoch"] == epoch)
+
+    def snapshot(self, epoch: int) -> Snapshot:
+        return self._record(Snapshot, layout.snapshot_file(epoch))
+
+    def category_at(self, epoch: int) -> np.ndarray:
+        return self.array(layout.snapshot_file(epoch), "category").astype(np.int64)
+
+    def round(self, epoch: int) -> Round:
+        return self._record(Round, layout.round_file(epoch))
+
+    def probes(self) -> Probes:
+        return self._record(Probes, layout.PROBES)
+
+    def array(self, name: str, key: str) -> np.ndarray:
+        with self._reading(name) as file, file.open("rb") as stream:
+            return np.asarray(np.load(stream)[key])
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """The final embedding, as unit vectors."""
+        self._require_full()
+        return normalise(self.array(layout.EMBEDDING, "vectors").astype(np.float32))
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """The frozen backbone's features, as unit vectors; the final embedding where they were not kept."""
+        if not self.has(layout.FEATURES):
+            return self.embedding
+        return normalise(self.array(layout.FEATURES, "vectors").astype(np.float32))
+
+    @cached_property
+    def model_categories(self) -> Categories:
+        self._require_full()
+        category = self.array(layout.EMBEDDING, "category").astype(np.int64)
+        return Categories.unedited(self.names, len(self.manifest["known"]), category, self.images)
+
+    @property
+    def edits(self) -> EditLog:
+        return EditLog(self.path / layout.EDITS, self.model_categories)
+
+    def categories(self) -> Categories:
+        """The final categories after the user's edits."""
+        return self.edits.replay()
+
+    @cached_property
+    def _measures(self) -> list[dict[str, Any]]:
+        rows = []
+        for path in sorted((self.path / "epochs").glob("[0-9]*.json")):
+            with self._reading(f"epochs/{path.name}") as file:
+                row = read_json(file)
+                rows.append({**row, "epoch": int(row["epoch"])})
+        return rows
+
+    def _require_full(self) -> None:
+        self.require_finished()
+        if self.settings["record"] != "full":
+            raise GCDError(f"The run {self.path} kept only its measures. Train it again with --set record=full.")
+
+    def _record(self, kind: type[T], name: str) -> T:
+        with self._reading(name) as file, file.open("rb") as stream:
+            return kind(**np.load(stream))
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise GCDError(
+                f"The run {self.path} is damaged: {name} could not be read ({first_line(error)}). "
+                "Restore that file, or train again into a new folder."
+            ) from error

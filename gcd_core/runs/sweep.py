@@ -1,0 +1,74 @@
+"""The sweep folder: its cells' settings, their measures by epoch, and a run for each."""
+
+import io
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gcd_core.errors import GCDError, first_line
+from gcd_core.files import read_json, write_bytes
+from gcd_core.runs.format import VERSION
+from gcd_core.text import to_csv
+
+MANIFEST = "sweep.json"
+HISTORY = "history.parquet"
+RESULTS = "results.csv"
+
+
+class Sweep:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.manifest: dict[str, Any] = read_json(path / MANIFEST)
+            if self.manifest["format"] > VERSION:
+                raise GCDError(f"The sweep {path} was written by a newer GCD Explorer. Upgrade to open it.")
+            self.cells: dict[str, dict[str, Any]] = dict(self.manifest["cells"])
+            self.history = pd.read_parquet(path / HISTORY) if (path / HISTORY).exists() else pd.DataFrame({"cell": []})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise GCDError(f"The sweep {path} is damaged ({first_line(error)}). Run its command again.") from error
+
+    def run_folder(self, cell: str) -> Path:
+        return self.path / "runs" / cell
+
+    @property
+    def finished(self) -> bool:
+        return self.cells.keys() <= set(self.history["cell"])
+
+    @cached_property
+    def varied(self) -> list[str]:
+        """The settings, the seed apart, that differ between cells."""
+        table = pd.DataFrame(self.cells.values()).drop(columns=["seed", "device", "record"], errors="ignore")
+        return [name for name in table if table[name].dropna().astype(str).nunique() > 1]
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row per finished cell: its settings, its last epoch's measures, and its best epoch's accuracy.
+
+        The best epoch is picked with the truth. It shows what stopping there would add, and is never a result.
+        """
+        rows = []
+        for cell, history in self.history.groupby("cell", sort=False):
+            settings = {name: self.cells[str(cell)].get(name) for name in [*self.varied, "seed"]}
+            row = {**history.iloc[-1].dropna().to_dict(), **settings}
+            if history["all"].notna().any():
+                best = history.iloc[int(history["all"].argmax())]
+                row |= {f"best_{name}": best[name] for name in ("epoch", "all", "old", "new")}
+            rows.append(row)
+        table = pd.DataFrame(rows)
+        for name in self.varied:  # Such as K, with numbers and "auto".
+            if name in table and len({isinstance(value, str) for value in table[name].dropna()}) > 1:
+                table[name] = table[name].astype(str)
+        first = [name for name in ["cell", *self.varied, "seed", "all", "old", "new"] if name in table]
+        return table[[*first, *table.columns.difference(first, sort=False)]]
+
+    def publish(self, histories: dict[str, pd.DataFrame]) -> None:
+        """Add finished cells' histories to the tables."""
+        known = {str(cell): rows for cell, rows in self.history.groupby("cell")}
+        known |= {cell: history.assign(cell=cell) for cell, history in histories.items()}
+        stream = io.BytesIO()
+        table = pd.concat([known[cell] for cell in self.cells if cell in known], ignore_index=True)
+        table.to_parquet(stream, compression="zstd")
+        write_bytes(self.path / HISTORY, stream.getvalue())
+        write_bytes(self.path / RESULTS, to_csv(Sweep(self.path).results))

@@ -1,0 +1,120 @@
+"""Claim a run folder and write what does not change from epoch to epoch."""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from gcd_core.data import images
+from gcd_core.data.dataset import Dataset
+from gcd_core.errors import GCDError
+from gcd_core.files import digest, write_bytes, write_json
+from gcd_core.progress import Progress
+from gcd_core.runs import format as layout
+from gcd_core.runs.reader import Run
+
+_LARGE_THUMBNAILS_UP_TO = 6_000
+
+
+@contextmanager
+def claim(folder: Path, dataset: Dataset, settings: dict[str, Any]) -> Iterator[None]:
+    """Hold the folder for this run. It must be new, empty, or this same run's."""
+    check_place(folder, dataset, layout.MANIFEST)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock", timeout=0)
+        lock.acquire()
+    except Timeout as error:
+        raise GCDError(f"Another process is training in {folder}. Wait for it, or choose another --out.") from error
+    except OSError as error:
+        raise GCDError(f"Could not create {folder}: {error.strerror}. Choose another --out.") from error
+    try:
+        if (folder / layout.MANIFEST).exists():
+            _check_same(Run(folder), dataset, settings)
+        for leftover in folder.rglob(".*.partial"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def describe(folder: Path, dataset: Dataset, settings: dict[str, Any], kind: str, notes: list[str], progress: Progress) -> None:
+    """Write the manifest, the table of images and the thumbnails, unless they are there.
+
+    `kind` says what the run was made from: images, vectors, checkpoints or embeddings.
+    """
+    if not (folder / layout.MANIFEST).exists():
+        manifest = {
+            "format": layout.VERSION,
+            "id": run_id(dataset, settings),
+            "settings": settings,
+            "input": kind,
+            "origin": dataset.origin,
+            "fingerprint": dataset.fingerprint,
+            "images": len(dataset),
+            "known": dataset.known,
+            "classes": dataset.classes,
+            "old": len(dataset.old),
+            "notes": notes,
+            "skipped": dataset.skipped,
+            "excluded": dataset.excluded,
+        }
+        write_json(folder / layout.MANIFEST, manifest)
+    if not (folder / layout.IMAGES).exists():
+        mapped = spread(len(dataset), settings["map_points"])
+        _write_table(folder / layout.IMAGES, dataset.table().assign(mapped=np.isin(np.arange(len(dataset)), mapped)))
+    sources = [item.source for item in dataset.items if item.source is not None]
+    if settings["record"] == "full" and sources and not (folder / layout.THUMBNAILS).exists():
+        _write_table(folder / layout.THUMBNAILS, pd.DataFrame({"webp": _thumbnails(sources, progress)}))
+
+
+def spread(total: int, count: int) -> np.ndarray:
+    """Up to `count` rows, evenly spaced. Rows are sorted by digest, so this is a random sample."""
+    return np.linspace(0, total, min(total, count), endpoint=False).astype(np.int64)
+
+
+def run_id(dataset: Dataset, settings: dict[str, Any]) -> str:
+    names = (f"{item.name}\0{item.truth}\0" for item in dataset.items)
+    return digest(json.dumps({**settings, "device": None}, sort_keys=True), dataset.fingerprint, *names)
+
+
+def check_place(folder: Path, dataset: Dataset, manifest: str) -> None:
+    """Refuse a folder that holds a user's files, or lies among their images."""
+    if folder.is_file():
+        raise GCDError(f"{folder} is a file. Give --out a folder.")
+    if folder.is_dir() and not (folder / manifest).exists() and any(folder.glob("[!.]*")):
+        raise GCDError(f"{folder} already holds other files. Give --out a new or empty folder.")
+    data = Path(dataset.origin["data"])
+    if data.is_absolute() and folder.resolve().is_relative_to(data.resolve()):
+        raise GCDError(f"{folder} is inside the image folder, which is never changed. Give --out a place beside it.")
+
+
+def _check_same(run: Run, dataset: Dataset, settings: dict[str, Any]) -> None:
+    if run.manifest["id"] != run_id(dataset, settings):
+        changed = [name for name in settings if name != "device" and run.settings.get(name) != settings[name]]
+        cause = f"{changed[0]} was {run.settings.get(changed[0])}" if changed else "its images or labels differ"
+        raise GCDError(f"{run.path} holds a different run ({cause}) and was left as it is. Choose another --out.")
+
+
+def _thumbnails(sources: list[images.ImageSource], progress: Progress) -> list[bytes]:
+    side = 96 if len(sources) <= _LARGE_THUMBNAILS_UP_TO else 64
+    made = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for thumbnail in pool.map(lambda source: images.thumbnail(source, side), sources):
+            made.append(thumbnail)
+            progress("Making thumbnails", len(made), len(sources))
+    return made
+
+
+def _write_table(path: Path, table: pd.DataFrame) -> None:
+    stream = io.BytesIO()
+    table.to_parquet(stream, compression="zstd", index=False)
+    write_bytes(path, stream.getvalue())

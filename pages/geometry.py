@@ -1,0 +1,16 @@
+from functools import partial
+
+from gcd_app import shell, view
+from gcd_app.sections import geometry
+from gcd_app.widgets import sections
+
+with shell.page("The geometry of collapse"):
+    run = view.run_where(lambda run: bool(run.epochs), "This run has no geometry.")
+    sections(
+        {
+            "Classes and prototypes": partial(geometry.span, run),
+            "Cosines and angles": partial(geometry.angles, run),
+            "Collapse measures": partial(geometry.collapse, run),
+            "Simplex sandbox": geometry.sandbox,
+        }
+    )

@@ -1,0 +1,29 @@
+from functools import partial
+
+from gcd_app import library, shell, view
+from gcd_app.sections import shortcuts
+from gcd_app.widgets import sections
+from gcd_core.runs.format import PROBES
+from gcd_core.runs.reader import Run
+
+
+def applies(run: Run) -> bool:
+    return run.finished and run.has(PROBES)
+
+
+with shell.page("Shortcuts"):
+    run = view.run_where(
+        applies,
+        "A shortcut is a cue, such as a background, that a classifier leans on instead of the object. This page "
+        "needs a classifier trained on images (SimGCD, LegoGCD or ClearGCD), and this run has none.",
+    )
+    split = run.manifest["fingerprint"]
+    peers = library.runs_where(lambda other: applies(other) and other.manifest["fingerprint"] == split)
+    runs = shortcuts.choose_pair(view.current().run, list(peers))
+    sections(
+        {
+            "Views and attention": partial(shortcuts.views, runs),
+            "Background agrees or conflicts": partial(shortcuts.backgrounds, runs),
+            "Similarity to known classes": partial(shortcuts.bank, runs),
+        }
+    )
