@@ -36,7 +36,9 @@ def player(runs: Mapping[str, Run], key: str = "player", opening: Mapping[str, A
     component(data=packing.with_view(packed, st.session_state[f"{key}-opening"]), key=key, on_view_change=keep)
 
 
-def picker(run: Run, rows: np.ndarray, captions: Sequence[str], key: str, only: int | None = None, side: int = 84) -> list[int]:
+def picker(
+    run: Run, rows: np.ndarray, captions: Sequence[str], key: str, only: int | None = None, side: int = 84
+) -> list[int]:
     """Show images to tick, and return the ticked rows. With `only`, exactly one is ticked: that one, at first."""
     chosen = [row for row in st.session_state.get(key, {}).get("chosen") or [] if row in rows]
     if only is not None:

@@ -34,7 +34,9 @@ def read_address() -> None:
     given = {name: st.query_params.get(name, "") for name in View().address()}
     if any(given.values()) and given != st.session_state.get("address"):
         epoch, focus = _numbers(given["epoch"]), _numbers(given["focus"])
-        st.session_state["view"] = View(given["run"] or library.DEMO, epoch[0] if epoch else None, focus, given["colour"])
+        st.session_state["view"] = View(
+            given["run"] or library.DEMO, epoch[0] if epoch else None, focus, given["colour"]
+        )
         st.session_state["address"] = given
 
 

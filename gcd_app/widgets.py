@@ -88,7 +88,9 @@ def tiles(pictures: Iterable[tuple[bytes | None, str, str]], side: int | None = 
     parts = []
     for webp, name, caption in pictures:
         picture = f'<img src="{data_url(webp)}" alt="">' if webp else f"<span>{html.escape(name)}</span>"
-        parts.append(f'<div class="tile" title="{html.escape(name)}">{picture}<span>{html.escape(caption)}</span></div>')
+        parts.append(
+            f'<div class="tile" title="{html.escape(name)}">{picture}<span>{html.escape(caption)}</span></div>'
+        )
     return f'<div class="tiles"{f" style=--side:{side}px" if side else ""}>{"".join(parts)}</div>'
 
 

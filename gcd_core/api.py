@@ -34,7 +34,9 @@ def discover(
     `settings` are those of docs/settings.md, such as `method="ncgcd"`, `k=10` or `alpha=0.8`. Write λ as `lambda_`.
     """
     table, split, earlier = (None if place is None else fspath(place) for place in (labels, split_file, corrections))
-    source = Source(fspath(data), table, known_classes, split, (hide,) if isinstance(hide, str) else tuple(hide), earlier)
+    source = Source(
+        fspath(data), table, known_classes, split, (hide,) if isinstance(hide, str) else tuple(hide), earlier
+    )
     return train_source(source, {name.rstrip("_"): value for name, value in settings.items()}, Path(out), progress)
 
 

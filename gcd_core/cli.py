@@ -116,7 +116,9 @@ def _overrides(options: Namespace) -> dict[str, Any]:
 
 def _announce(run: Run) -> None:
     summary = run.summary
-    scores = "".join(f"  {name.title()} {summary[name]:.1%}" for name in ("all", "old", "new") if summary[name] is not None)
+    scores = "".join(
+        f"  {name.title()} {summary[name]:.1%}" for name in ("all", "old", "new") if summary[name] is not None
+    )
     print(f"K = {summary['k']} ({'estimated' if summary['k_estimated'] else 'given'}){scores}")
     print(f"Wrote {run.path}. To see it: {commands.shown(['app', f'--runs={run.path.absolute().parent}'])}")
 

@@ -10,6 +10,7 @@ from gcd_core.config import Clustering
 from gcd_core.geometry import group_means, nearest_centre, normalise, other_neighbours
 from gcd_core.ward import ward_tree
 
+_STEPS = 50
 _RESTART_BUDGET = 5_000_000
 """Restarts are cut back, down to one, once points × clusters × restarts would pass this."""
 
@@ -17,7 +18,19 @@ _RESTART_BUDGET = 5_000_000
 def cluster(kind: Clustering, points: np.ndarray, labels: np.ndarray, k: int, seed: int) -> np.ndarray:
     if kind == "ss-kmeans":
         return semi_supervised_kmeans(points, labels, k, seed)
-    return ward_tree(points, labels if kind == "ss-ward" else None, k, seed).cut(k)
+    if kind == "ss-ward":
+        return semi_supervised_ward(points, labels, k, seed)
+    return ward_tree(points, k=k, seed=seed).cut(k)
+
+
+def semi_supervised_ward(points: np.ndarray, labels: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Ward with each known class joined from the start, then k-means steps to undo its early, greedy merges."""
+    clusters = ward_tree(points, labels, k, seed).cut(k)
+    in_place = np.empty(k, dtype=np.int64)
+    in_place[labels[labels >= 0]] = clusters[labels >= 0]
+    known = labels.max() + 1
+    in_place[known:] = np.setdiff1d(np.arange(k), in_place[:known])
+    return in_place[lloyd(points, labels, group_means(points, clusters, k)[in_place])]
 
 
 def kmeans(points: np.ndarray, k: int, seed: int) -> np.ndarray:
@@ -27,19 +40,24 @@ def kmeans(points: np.ndarray, k: int, seed: int) -> np.ndarray:
     return np.asarray(model.labels_, dtype=np.int64)
 
 
-def semi_supervised_kmeans(points: np.ndarray, labels: np.ndarray, k: int, seed: int) -> np.ndarray:
+def semi_supervised_kmeans(
+    points: np.ndarray, labels: np.ndarray, k: int, seed: int, cosine: bool = True
+) -> np.ndarray:
     """Vaze et al.'s k-means: labelled points stay in their class's cluster. The tightest restart wins."""
     rng = np.random.default_rng(seed)
     starts = (_seed_centres(points, labels, k, rng) for _ in range(_restarts(points, k)))
-    return min((lloyd(points, labels, centres) for centres in starts), key=lambda ids: inertia(points, ids))
+    return min((lloyd(points, labels, centres, cosine) for centres in starts), key=lambda ids: inertia(points, ids))
 
 
-def lloyd(points: np.ndarray, labels: np.ndarray, centres: np.ndarray, steps: int = 50) -> np.ndarray:
-    """Alternate assignment and averaging from `centres`, keeping labelled points in place."""
+def lloyd(points: np.ndarray, labels: np.ndarray, centres: np.ndarray, cosine: bool = True) -> np.ndarray:
+    """Alternate assignment and averaging from `centres`, keeping labelled points in place.
+
+    Assigning by cosine puts a centre that is one image on equal terms with one that is a mean, and so shorter.
+    """
     free = np.flatnonzero(labels < 0)
     clusters, movable = labels.astype(np.int64), points[free]
-    for _ in range(steps if len(free) else 0):
-        closest = nearest_centre(movable, centres)
+    for _ in range(_STEPS if len(free) else 0):
+        closest = nearest_centre(movable, normalise(centres) if cosine else centres)
         if np.array_equal(closest, clusters[free]):
             break
         clusters[free] = closest

@@ -19,7 +19,7 @@ class Patching(NamedTuple):
 
 
 class Settings(BaseModel):
-    """What all methods share. The two baselines on frozen features need nothing more."""
+    """What all methods share."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -60,12 +60,19 @@ class Settings(BaseModel):
         return None
 
 
+class SemiSupervisedKMeansSettings(Settings):
+    cosine: bool = True
+    """Assign by cosine, which scores higher, instead of by Euclidean distance as published."""
+
+
 class TrainedSettings(Settings):
-    epochs: Epochs = Field(20, ge=1, description="Passes over the images.")
+    epochs: Epochs = Field(10, ge=1, description="Passes over the images.")
     batch_size: int = Field(128, ge=2, le=65_536)
     """Images per step, each in two views."""
-    lr: float = Field(0.1, gt=0)
+    lr: float = Field(0.02, gt=0)
     """SGD's learning rate, which decays along a cosine."""
+    head_lr_scale: float = Field(3.0, gt=0)
+    """How many times faster than the backbone everything after it learns."""
     weight_decay: Share = 5e-5
     """Weight decay, on matrices only."""
     hidden: int = Field(1024, ge=8, le=16_384)
@@ -83,18 +90,19 @@ class CMSSettings(TrainedSettings):
     """The head: an MLP added to the feature, NC-GCD's plain MLP, or CMS's with its 256-d bottleneck."""
     shift: Share = 0.5
     """How far an embedding moves to the mean of its neighbours; 0 turns mean shift off."""
-    neighbours: int = Field(8, ge=1, le=1000)
+    neighbours: int = Field(4, ge=1, le=1000)
     """Neighbours in that mean."""
 
 
 class NCGCDSettings(CMSSettings):
+    lambda_: Share = Field(0.2, alias="lambda", description="λ, the supervised share of the contrastive losses.")
     alpha: float = Field(0.8, gt=0, le=1)
     """α, the share of each cluster that is pulled to its prototype."""
-    beta: Weight = 1.0
+    beta: Weight = 3.0
     """β, the weight of ETF alignment."""
     gamma: Share = 0.35
     """γ, the supervised share of ETF alignment."""
-    period: int = Field(5, ge=1, le=10_000, alias="T")
+    period: int = Field(2, ge=1, le=10_000, alias="T")
     """T, the epochs between clustering rounds."""
     unsupervised_alignment: bool = True
     """Pull confident images to their cluster's prototype."""
@@ -102,18 +110,21 @@ class NCGCDSettings(CMSSettings):
     """Pull labelled images to their class's prototype."""
     scm: bool = True
     """Match cluster ids to the previous round's, and known classes to clusters."""
-    warmup: Epochs = 0
+    warmup: Epochs = 1
     """Contrastive epochs before alignment starts."""
     rotate_frame: bool = True
     """Turn the ETF onto the cluster centres before alignment starts."""
-    clustering: Clustering = "ward"
+    clustering: Clustering = "ss-ward"
     """The clustering of each round: Ward, Ward that respects the labels, or semi-supervised k-means."""
     readout: Literal["clusters", "prototypes"] = "clusters"
     """Predict by clustering the embeddings, or by the nearest prototype."""
 
 
 class AutoSettings(NCGCDSettings):
-    pass
+    frozen_share: Share = 0.5
+    """The frozen features' say in the clustering, to which it rises from 0 over the run."""
+    whitening: Share = 0.5
+    """How far the frozen features' principal axes are evened out first."""
 
 
 class SimGCDSettings(TrainedSettings):
@@ -144,7 +155,7 @@ class ClearGCDSettings(LegoGCDSettings):
     """Semantic view alignment: train on views patched with another class's surroundings."""
     ssr: bool = True
     """Shortcut suppression: pull images to a known class's mean, or push them from all such means."""
-    ssr_ramp: Epochs = 10
+    ssr_ramp: Epochs = 5
     """Epochs over which SSR's weight rises from 0."""
     patch_share: Share = 0.5
     """Share of the patches outside the centre that SVA replaces."""

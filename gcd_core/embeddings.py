@@ -82,7 +82,9 @@ def _outputs(
         prototypes = normalise(vectors.numbers(arrays, "prototypes", path).astype(np.float32))
         k = prototypes.shape[-2]
         if prototypes.shape not in ((k, shape[2]), (shape[0], k, shape[2])):
-            raise GCDError(f"'prototypes' in {path} has shape {prototypes.shape}. It must be [epochs ×] K × {shape[2]}.")
+            raise GCDError(
+                f"'prototypes' in {path} has shape {prototypes.shape}. It must be [epochs ×] K × {shape[2]}."
+            )
         prototypes = np.broadcast_to(prototypes, (shape[0], k, shape[2]))
     if "predictions" in arrays:
         predictions = _integers(arrays, "predictions", shape[:2], path, np.empty(0))
@@ -94,7 +96,9 @@ def _outputs(
     return predictions, prototypes, k
 
 
-def _integers(arrays: dict[str, np.ndarray], name: str, shape: tuple[int, ...], path: Path, default: np.ndarray) -> np.ndarray:
+def _integers(
+    arrays: dict[str, np.ndarray], name: str, shape: tuple[int, ...], path: Path, default: np.ndarray
+) -> np.ndarray:
     array = arrays.get(name, default)
     if array.dtype.kind not in "iu" or array.shape not in (shape, shape[1:] if shape[0] == 1 else shape):
         raise GCDError(f"'{name}' in {path} must be integers of shape {shape}, not {array.dtype} of {array.shape}.")

@@ -152,6 +152,8 @@ _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
     "accuracy": _accuracy,
     "classes": lambda run: bars.per_class(classes.accuracy_table(run, _last_scored(run)), "accuracy", "Accuracy (%)"),
     "confusion": _confusion,
-    "cosines": lambda run: matrices.cosines(run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700),
-    **{name: lambda run, name=name: curves.collapse(run.history, name) for name in curves.COLLAPSE},  # type: ignore[misc]
+    "cosines": lambda run: matrices.cosines(
+        run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700
+    ),
+    **{name: lambda run, name=name: curves.collapse(run.history, name) for name in curves.COLLAPSE},
 }

@@ -13,6 +13,14 @@ def normalise(vectors: np.ndarray) -> np.ndarray:
     return unit
 
 
+def whiten(vectors: np.ndarray, strength: float, width: int = 128) -> np.ndarray:
+    """Unit vectors on the main principal axes, with their spreads evened out: not at all at 0, and fully at 1."""
+    centred = normalise(vectors) - normalise(vectors).mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    floor = max(1e-3 * variances[-1], 1e-12)  # Axes with next to no spread hold only rounding noise.
+    return normalise(centred @ axes[:, -width:] * np.maximum(variances[-width:], floor) ** (-strength / 2))
+
+
 def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The mean of each group, or zeros for an empty one. Points in group -1 are left out."""
     members = np.flatnonzero(groups >= 0)

@@ -25,7 +25,8 @@ class MethodSpec:
         return {info.alias or name: info for name, info in self.settings.model_fields.items()}
 
 
-_PAPERS = {"backbone": "dino", "image_size": 224, "views": "fresh", "epochs": 200, "hidden": 2048, "lr": 0.1}
+_PAPERS = {"backbone": "dino", "image_size": 224, "views": "fresh", "epochs": 200, "hidden": 2048}
+_PAPERS |= {"lr": 0.1, "head_lr_scale": 1.0, "lambda": 0.35}
 _SIMGCD = {**_PAPERS, "epsilon": 2.0, "teacher_warmup": 30, "prototypes": "random"}
 _CMS = {**_PAPERS, "head": "bottleneck", "lr": 0.05, "tau_unsupervised": 0.25, "neighbours": 8}
 _NCGCD = {
@@ -34,6 +35,7 @@ _NCGCD = {
     "lr": 0.1,
     "weight_decay": 1e-4,
     "beta": 1.0,
+    "T": 5,
     "warmup": 0,
     "rotate_frame": False,
     "clustering": "ward",
@@ -42,7 +44,9 @@ _NCGCD = {
 
 METHODS = {
     "kmeans": MethodSpec("k-means", config.Settings, {"backbone": "dino"}),
-    "ss-kmeans": MethodSpec("Semi-supervised k-means", config.Settings, {"backbone": "dino"}),
+    "ss-kmeans": MethodSpec(
+        "Semi-supervised k-means", config.SemiSupervisedKMeansSettings, {"backbone": "dino", "cosine": False}
+    ),
     "cms": MethodSpec("CMS", config.CMSSettings, _CMS),
     "ncgcd": MethodSpec("NC-GCD", config.NCGCDSettings, _NCGCD),
     "simgcd": MethodSpec("SimGCD", config.SimGCDSettings, _SIMGCD),

@@ -36,7 +36,9 @@ def expand(grid: list[str], seeds: str, overrides: Mapping[str, Any]) -> list[di
 
 
 def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path, progress: Progress) -> Sweep:
-    planned = {_name(settings): settings for settings in (presets.resolve(cell, dataset.suggested) for cell in cells)}
+    planned = {
+        cell_name(settings): settings for settings in (presets.resolve(cell, dataset.suggested) for cell in cells)
+    }
     for settings in planned.values():
         dataset.check(settings.k)
     check_place(folder, dataset, layout.MANIFEST)
@@ -59,7 +61,7 @@ def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path
     return Sweep(folder)
 
 
-def _name(settings: Settings) -> str:
+def cell_name(settings: Settings) -> str:
     values = settings.model_dump(by_alias=True, exclude={"device"})
     return f"{settings.method}-seed{settings.seed}-{digest(json.dumps(values, sort_keys=True))[:8]}"
 

@@ -6,7 +6,9 @@ from gcd_app.sections.lesson import STEPS
 with shell.page("A ten-minute tour", picks_run=False):
     numbers = [str(number) for number in range(1, len(STEPS) + 1)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        at = numbers.index(view.linked_choice("Step", numbers, "step", lambda step: f"{step}. {STEPS[int(step) - 1].title}"))
+        at = numbers.index(
+            view.linked_choice("Step", numbers, "step", lambda step: f"{step}. {STEPS[int(step) - 1].title}")
+        )
         for label, to in (("Back", at - 1), ("Next", at + 1)):
             st.button(
                 label,

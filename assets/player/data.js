@@ -41,7 +41,7 @@ class RunData {
   categoryName(frame, category) {
     const name = this.categories[category];
     const matched = this.hasTruth ? this.classes[this.classOf[frame][category]] : undefined;
-    return matched === undefined || matched === name ? name : `${name} (≈ ${matched})`;
+    return matched === undefined || matched === name ? name : `${name} (scored as ${matched})`;
   }
 
   picture(point) {

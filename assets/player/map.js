@@ -117,7 +117,7 @@ class MapView {
     Object.assign(pen, { font: "600 12px sans-serif", fillStyle: player.theme.ink, strokeStyle: "white", lineWidth: 3 });
     const taken = [];
     for (const category of shown) {
-      const name = (player.mode === "truth" && run.classes[classOf[category]]) || run.categories[category];
+      const name = run.categories[category];
       const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
       const span = pen.measureText(text).width;
       const [x, y] = spots.subarray(2 * category);

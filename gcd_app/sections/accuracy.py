@@ -38,7 +38,11 @@ def per_class(run: Run) -> None:
         focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
         history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
         series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
-        chart(curves.lines(series, "Accuracy (%)"), "A jump means that clusters split, merged or swapped.", "class-history")
+        chart(
+            curves.lines(series, "Accuracy (%)"),
+            "A jump means that clusters split, merged or swapped.",
+            "class-history",
+        )
     with right:
         table(rows.round(1).rename(columns={"accuracy": "accuracy (%)"}), "accuracy-by-class", height=380)
 
@@ -52,7 +56,8 @@ def confusion(run: Run) -> None:
     titles, part = [*names.names, "no class"], counts[np.ix_(shown, columns)]
     left, right = st.columns([3, 2])
     with left:
-        figure = matrices.counts(part, *([titles[at] for at in axis] for axis in (shown, columns)), "True class", "Taken for")
+        down, across = ([titles[at] for at in axis] for axis in (shown, columns))
+        figure = matrices.counts(part, down, across, "True class", "Taken for")
         clicked = chart(
             figure,
             f"Unlabelled images of {len(shown)} of {len(names.names)} classes, known classes first. The diagonal is "

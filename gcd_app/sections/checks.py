@@ -41,7 +41,9 @@ def _rediscovery(run: Run) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             hidden = st.multiselect("Hide the labels of", known, max_selections=len(known) - 1, width=480)
             starts = st.button("Train without them", disabled=not hidden)
-        st.caption("A second run trains from the cache without those labels. Its Checks tab then shows where they went.")
+        st.caption(
+            "A second run trains from the cache without those labels. Its Checks tab then shows where they went."
+        )
         if starts:
             retrain(run, "check", hide=tuple(hidden))
 

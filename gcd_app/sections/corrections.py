@@ -136,7 +136,9 @@ def _images(run: Run, categories: Categories, seen: Overview, rows: np.ndarray, 
         into = _category_box(f"Move {len(ticked)} ticked to", categories, seen, f"move-{chosen}", may_be_new=True)
         moves = st.button("Move", disabled=not ticked or into is None)
         excludes = st.button("Exclude", disabled=not ticked)
-    st.caption("Click images to tick them. Moving an image to its own category confirms it. Type a name to start a new one.")
+    st.caption(
+        "Click images to tick them. Moving an image to its own category confirms it. Type a name to start a new one."
+    )
     if moves and isinstance(into, str):
         _apply(run, "split", images=images, name=into, placed=True)
     elif moves:

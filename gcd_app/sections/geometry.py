@@ -25,7 +25,9 @@ def span(run: Run) -> None:
         return
     default = [index for index in names.sample(3) if index in matched]
     default = list(dict.fromkeys([*default, *matched]))[:3]
-    chosen = view.focus_picker(names, "Three classes for a plane, or four for a space that you can turn", default, most=4)
+    chosen = view.focus_picker(
+        names, "Three classes for a plane, or four for a space that you can turn", default, most=4
+    )
     if len(chosen) < 3:
         st.info("Choose three or four classes.")
     elif unmatched := [index for index in chosen if index not in matched]:
@@ -52,7 +54,10 @@ def angles(run: Run) -> None:
     cosine_matrices(run, epoch)
     snapshot, k = run.snapshot(epoch), len(run.names)
     groups = {
-        f"class means, epoch {run.epochs[0]}": (frame.pair_angles(run.snapshot(run.epochs[0]).class_cosines), style.NOVEL),
+        f"class means, epoch {run.epochs[0]}": (
+            frame.pair_angles(run.snapshot(run.epochs[0]).class_cosines),
+            style.NOVEL,
+        ),
         f"class means, epoch {epoch}": (frame.pair_angles(snapshot.class_cosines), style.KNOWN),
     }
     if not run.rounds:
@@ -108,4 +113,6 @@ def sandbox() -> None:
     numbers.metric("Dimensions needed", k - 1)
     with picture:
         exact = "This picture is exact." if k <= 4 else "Beyond K = 4 this is a 3-D shadow, so the angles look unequal."
-        chart(spaces.simplex(vertices), f"K unit vectors, as far apart as they can be. Drag to turn. {exact}", "simplex")
+        chart(
+            spaces.simplex(vertices), f"K unit vectors, as far apart as they can be. Drag to turn. {exact}", "simplex"
+        )

@@ -32,7 +32,7 @@ def _pair() -> dict[str, Run]:
 
 def _three_classes() -> None:
     names = _demo().manifest["classes"]
-    geometry.span_chart(_demo(), [names.index(name) for name in ("Trouser", "Bag", "Sneaker")], epoch=0)
+    geometry.span_chart(_demo(), [names.index(name) for name in ("Dress", "Sandal", "Ankle boot")], epoch=0)
 
 
 def _cosines() -> None:
@@ -80,7 +80,7 @@ STEPS = (
     ),
     Step(
         "All pairs at once",
-        "Take each class's mean $\\mu_k$, less the overall mean $\\mu$. If collapse were complete, the left table would "
+        "Take each class's mean $\\mu_k$, less the overall mean $\\mu$. With complete collapse, the left table would "
         "equal the right. Go back to epoch 0, and then see which classes the model still mixes up at the end.",
         r"\cos(\mu_i-\mu,\ \mu_j-\mu)\to-\frac{1}{K-1}",
         _cosines,

@@ -28,7 +28,12 @@ def overlap_charts(run: Run, epoch: int) -> None:
     part, names = np.ix_(ids, ids), [str(each) for each in ids]
     some = "" if len(ids) == len(after) else f" Shown: the {len(ids)} of {len(after)} that changed most."
     panels = (
-        (before, current.clusters, "Cluster as found", f"**Before SCM.** Images by new cluster and last prototype.{some}"),
+        (
+            before,
+            current.clusters,
+            "Cluster as found",
+            f"**Before SCM.** Images by new cluster and last prototype.{some}",
+        ),
         (after, current.targets, "New prototype", "**After SCM.** The diagonal kept its prototype. Click any cell."),
     )
     row, column = classes.worst_confusion(after[part])
@@ -83,7 +88,9 @@ def churn_chart(runs: list[Run]) -> None:
         churn, on = library.derived(rounds.churn, run).set_index("epoch"), run.settings["scm"]
         series["SCM on" if on else "SCM off"] = (churn["changed"], style.KNOWN if on else style.PALETTE[5])
         if len(runs) == 1:
-            other = ("as_found", "same clusters, not renumbered") if on else ("unavoidable", "same clusters, renumbered")
+            other = (
+                ("as_found", "same clusters, not renumbered") if on else ("unavoidable", "same clusters, renumbered")
+            )
             series[other[1]] = (churn[other[0]], style.GREY)
     chart(
         curves.lines(series, "Images with a new prototype (%)", x=_ROUND).update_yaxes(rangemode="tozero"),
@@ -128,4 +135,8 @@ def _captions(run: Run, rows: np.ndarray) -> list[str]:
 def _is_twin(run: Run, other: Run) -> bool:
     """The same run but for SCM."""
     flipped = {**run.settings, "scm": not run.settings["scm"], "device": other.settings.get("device")}
-    return other.settings == flipped and other.manifest["fingerprint"] == run.manifest["fingerprint"] and len(other.rounds) > 1
+    return (
+        other.settings == flipped
+        and other.manifest["fingerprint"] == run.manifest["fingerprint"]
+        and len(other.rounds) > 1
+    )

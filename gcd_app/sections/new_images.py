@@ -20,7 +20,9 @@ _SHOWN = 48
 
 def predict(run: Run) -> None:
     if not run.has(MODEL):
-        st.info("This run holds no model: bundled runs and imported embeddings leave it out. Train one on the Train page.")
+        st.info(
+            "This run holds no model: bundled runs and imported embeddings leave it out. Train one on the Train page."
+        )
         return
     with st.form("predict", border=False):
         uploads = st.file_uploader("New images, or a zip of them", accept_multiple_files=True)
@@ -49,7 +51,11 @@ def _run_model(run: Run, uploads: Sequence[UploadedFile], folder: str) -> tuple[
         files = {item.name: item.source for item in folders.list_images(place).items} if place.is_dir() else {}
         shown = table.sort_values(["fits_nothing", "category"], ascending=[False, True]).head(_SHOWN)
         pictures = tiles(
-            (None if (file := files.get(name)) is None else images.thumbnail(file, 96), name, "fits nothing" if odd else category)
+            (
+                None if (file := files.get(name)) is None else images.thumbnail(file, 96),
+                name,
+                "fits nothing" if odd else category,
+            )
             for name, category, odd in zip(shown["image"], shown["category"], shown["fits_nothing"], strict=True)
         )
         return out.read_bytes(), table, pictures, messages.strip()

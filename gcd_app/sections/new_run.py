@@ -69,7 +69,9 @@ def _source() -> Source | None:
     if kind == _FOLDERS:
         st.caption("One subfolder per known class. The other images lie loose, or in a subfolder named *unlabelled*.")
     elif kind == _BENCHMARK:
-        known = st.number_input("Known classes", 1, value=1, help="The first by name. Half of their images keep a label.")
+        known = st.number_input(
+            "Known classes", 1, value=1, help="The first by name. Half of their images keep a label."
+        )
     else:
         if kind == _TABLE:
             text = st.text_input("Table on this computer", placeholder="~/labels.csv")
@@ -78,7 +80,7 @@ def _source() -> Source | None:
             labels = launcher.keep_upload(upload)
         st.caption("CSV, TSV or xlsx with an *image* and a *label* column. Other columns can colour the map.")
         data = data if labels else None
-    return None if data is None else Source(str(data), labels and str(labels), known)
+    return None if data is None else Source(str(data), str(labels) if labels else None, known)
 
 
 def _settings(trains: bool) -> dict[str, Any]:
@@ -86,7 +88,9 @@ def _settings(trains: bool) -> dict[str, Any]:
     with st.container(horizontal=True):
         if trains:
             methods = list(presets.METHODS)
-            chosen["method"] = st.selectbox("Method", methods, methods.index(presets.DEFAULT_METHOD), presets.method_title)
+            chosen["method"] = st.selectbox(
+                "Method", methods, methods.index(presets.DEFAULT_METHOD), presets.method_title
+            )
         chosen["k"] = st.number_input("K, the number of categories", 2, value=None, placeholder="Estimate it")
     if trains:
         with st.expander("More settings"):
@@ -139,7 +143,10 @@ def _report(plan: dict[str, Any], each: bool) -> None:
     left, right = st.columns(2)
     with left:
         table(pd.DataFrame(plan["labelled"].items(), columns=["known class", "labelled images"]), "counts", height=220)
-    faults = [*plan["skipped"], *((name, f"a copy of {first}; both are used") for first, *rest in plan["duplicates"] for name in rest)]
+    faults = [
+        *plan["skipped"],
+        *((name, f"a copy of {first}; both are used") for first, *rest in plan["duplicates"] for name in rest),
+    ]
     if faults:
         with right:
             table(pd.DataFrame(faults, columns=["file or row", "remark"]), "remarks", height=220)

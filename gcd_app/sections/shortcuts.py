@@ -73,11 +73,15 @@ def bank(runs: dict[str, Run]) -> None:
         with side:
             st.markdown(f"**{plain(title)}**")
             chart(
-                bars.histograms(groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1)),
+                bars.histograms(
+                    groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1)
+                ),
                 "Shortcut suppression (SSR) pulls images predicted as known to the right, and pushes novel ones left.",
                 f"bank:{title}",
             )
 
 
 def _row(pictures: list[np.ndarray], captions: list[str]) -> str:
-    return tiles(((to_webp(Image.fromarray(each)), "", text) for each, text in zip(pictures, captions, strict=True)), 112)
+    return tiles(
+        ((to_webp(Image.fromarray(each)), "", text) for each, text in zip(pictures, captions, strict=True)), 112
+    )

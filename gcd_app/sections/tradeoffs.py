@@ -19,7 +19,10 @@ from gcd_core.sources import Source
 
 _FIRST = ("alpha", "beta", "T", "gamma", "k")
 _BACKGROUND = {"conflicts": ("Background conflicts", style.PALETTE[2])}
-_FINAL_AND_BEST = {"all": ("Last epoch", style.INK), "best_all": ("Best epoch, picked with the truth", style.PALETTE[3])}
+_FINAL_AND_BEST = {
+    "all": ("Last epoch", style.INK),
+    "best_all": ("Best epoch, picked with the truth", style.PALETTE[3]),
+}
 
 
 def describe(sweep: Sweep) -> str:
@@ -74,9 +77,13 @@ def two_settings(sweep: Sweep) -> None:
 def pareto(sweep: Sweep) -> None:
     varied = _varied(sweep, at_least=1)
     means = tradeoffs.over_seeds(sweep.results, varied).dropna(subset=["old", "new"])
-    labels = [", ".join(f"{name} = {row[name]}" for name in varied if pd.notna(row[name])) for _, row in means.iterrows()]
+    labels = [
+        ", ".join(f"{name} = {row[name]}" for name in varied if pd.notna(row[name])) for _, row in means.iterrows()
+    ]
     clicked = chart(
-        figures.old_against_new(means, labels, tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())),
+        figures.old_against_new(
+            means, labels, tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
+        ),
         "Each point is one combination of settings, averaged over seeds. On the Pareto front, no other does better "
         "on both known and novel classes. Click a point to see its run.",
         "pareto",
@@ -103,7 +110,9 @@ def published() -> None:
 
 def _varied(sweep: Sweep, at_least: int) -> list[str]:
     if "all" not in sweep.results:
-        raise GCDError("This sweep has no accuracy: no run has finished, or its data has no true classes. See All results.")
+        raise GCDError(
+            "This sweep has no accuracy: no run has finished, or its data has no true classes. See All results."
+        )
     if len(sweep.varied) < at_least:
         raise GCDError(f"This view needs a sweep that varies at least {at_least} of the settings. The demo sweeps do.")
     return sorted(sweep.varied, key=lambda name: (*_FIRST, name).index(name))
@@ -126,7 +135,9 @@ def _held(sweep: Sweep, free: list[str]) -> pd.DataFrame:
 def _title(sweep: Sweep, name: str) -> str:
     if name == "k":
         return "K, the number of categories (and its error)"
-    fields = (presets.METHODS[cell["method"]].fields for cell in sweep.cells.values() if cell["method"] in presets.METHODS)
+    fields = (
+        presets.METHODS[cell["method"]].fields for cell in sweep.cells.values() if cell["method"] in presets.METHODS
+    )
     meaning = next((each[name].description or "" for each in fields if name in each), "").rstrip(".")
     return meaning if meaning[1:2] == "," else f"{name}: {meaning}"
 
@@ -148,7 +159,11 @@ def _cell(sweep: Sweep, clicked: dict[str, Any] | None) -> None:
     with st.container(border=True):
         left, right = st.columns([3, 2], vertical_alignment="center")
         with left:
-            chart(curves.accuracy(sweep.history[sweep.history["cell"] == cell]), f"The run with seed {settings['seed']}.", "cell")
+            chart(
+                curves.accuracy(sweep.history[sweep.history["cell"] == cell]),
+                f"The run with seed {settings['seed']}.",
+                "cell",
+            )
         right.code(commands.shown(commands.arguments("train", source, overrides, "RUN")), "bash", wrap_lines=True)
         if has_maps and right.button("Open this run", type="primary"):
             view.show(library.name_of(sweep.run_folder(cell)), "evolution")

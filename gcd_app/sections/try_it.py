@@ -25,8 +25,9 @@ def try_it() -> None:
         st.session_state["tried"] = out
         if not (out / SUMMARY).exists():
             launcher.train(Source(str(assets() / "demo" / "features.npz")), settings | _FIXED, out)
-    if (out := st.session_state.get("tried")) is None:
+    if "tried" not in st.session_state:
         return
+    out = st.session_state["tried"]
     if (out / SUMMARY).exists():
         name = library.name_of(out)
         components.player({name: library.open_run(name)}, key="tried-player", opening={"colour": "truth"})

@@ -57,5 +57,7 @@ def measure_collapse(
     measures: Measures = {}
     for name, (values, valid, weights) in parts.items():
         for suffix, chosen in (("", valid), ("_known", valid & is_known), ("_novel", valid & ~is_known)):
-            measures[name + suffix] = float(np.average(values[chosen], weights=weights[chosen])) if chosen.any() else None
+            measures[name + suffix] = (
+                float(np.average(values[chosen], weights=weights[chosen])) if chosen.any() else None
+            )
     return Collapse(measures, cosines)

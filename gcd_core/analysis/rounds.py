@@ -44,11 +44,13 @@ def class_table(run: Run, round_: Round) -> pd.DataFrame:
 
 
 def churn(run: Run) -> pd.DataFrame:
-    """Per round, the percentage of images whose prototype changed; and what it would be with no or the best matching."""
+    """Per round, the percentage of images whose prototype changed, and the same with no or the best matching."""
     rows = []
     for (_, previous), (epoch, current) in pairwise((epoch, run.round(epoch)) for epoch in run.rounds):
         best = match_rounds(current.clusters, previous.targets, len(current.permutation))[current.clusters]
-        rows.append([epoch, *(100 * (ids != previous.targets).mean() for ids in (current.targets, current.clusters, best))])
+        rows.append(
+            [epoch, *(100 * (ids != previous.targets).mean() for ids in (current.targets, current.clusters, best))]
+        )
     return pd.DataFrame(rows, columns=["epoch", "changed", "as_found", "unavoidable"])
 
 

@@ -46,4 +46,4 @@ def mean_and_sd(table: pd.DataFrame, by: Sequence[str], measures: Sequence[str] 
 def pareto_front(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Mark the points that no other beats on one axis without losing on the other."""
     at_least = (old[:, None] <= old) & (new[:, None] <= new)
-    return ~(at_least & ((old[:, None] < old) | (new[:, None] < new))).any(axis=1)
+    return ~np.asarray((at_least & ((old[:, None] < old) | (new[:, None] < new))).any(axis=1))

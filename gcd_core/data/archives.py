@@ -22,9 +22,13 @@ def unpack(stream: BinaryIO, target: Path) -> Path:
                 _extract(archive, Path(scratch, "content"))
                 Path(scratch, "content").rename(target)
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-            raise GCDError(f"The zip could not be opened ({first_line(error)}). Make it again, with no password.") from error
+            raise GCDError(
+                f"The zip could not be opened ({first_line(error)}). Make it again, with no password."
+            ) from error
         except OSError as error:
-            raise GCDError(f"The zip could not be unpacked: {first_line(error)}. Check it and the free disk.") from error
+            raise GCDError(
+                f"The zip could not be unpacked: {first_line(error)}. Check it and the free disk."
+            ) from error
     while len(entries := list(target.iterdir())) == 1 and entries[0].is_dir():
         target = entries[0]
     return target

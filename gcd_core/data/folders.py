@@ -84,4 +84,6 @@ def drop_unreadable(listing: Listing, place: object, progress: Progress) -> None
     listing.items = [item for item in listing.items if item.content]
     if not listing.items:
         example = " ({}: {})".format(*listing.skipped[0]) if listing.skipped else ""
-        raise GCDError(f"{place} has no readable image{example}. Choose a folder of JPEG, PNG, WebP, TIFF or BMP files.")
+        raise GCDError(
+            f"{place} has no readable image{example}. Choose a folder of JPEG, PNG, WebP, TIFF or BMP files."
+        )

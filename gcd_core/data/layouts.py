@@ -60,7 +60,9 @@ def _cifar10(folder: Path) -> Listing:
 
 
 def _cifar100(folder: Path) -> Listing:
-    return _cifar([_unpickle(folder / "train")], "fine_labels", _unpickle(folder / "meta")["fine_label_names"], known=80)
+    return _cifar(
+        [_unpickle(folder / "train")], "fine_labels", _unpickle(folder / "meta")["fine_label_names"], known=80
+    )
 
 
 def _cifar(batches: list[dict[str, Any]], key: str, classes: list[str], known: int) -> Listing:
@@ -79,7 +81,9 @@ def _cub(folder: Path) -> Listing:
 def _cars(folder: Path) -> Listing:
     records = np.atleast_1d(loadmat(folder / "devkit/cars_train_annos.mat", squeeze_me=True)["annotations"])
     classes = loadmat(folder / "devkit/cars_meta.mat", squeeze_me=True)["class_names"].tolist()
-    pictures = folder / "cars_train/cars_train" if (folder / "cars_train/cars_train").is_dir() else folder / "cars_train"
+    pictures = (
+        folder / "cars_train/cars_train" if (folder / "cars_train/cars_train").is_dir() else folder / "cars_train"
+    )
     return _listing([(pictures / str(each["fname"]), int(each["class"]) - 1) for each in records], classes, ssb.CARS)
 
 
@@ -88,7 +92,9 @@ def _cars_by_class_folder(folder: Path) -> Listing:
     classes = (folder / "names.csv").read_text().splitlines()
     train = next(path for path in (folder / "car_data/car_data/train", folder / "car_data/train") if path.is_dir())
     rows = sorted((row[0], int(row[5]) - 1) for row in csv.reader((folder / "anno_train.csv").read_text().split()))
-    return _listing([(train / classes[index].replace("/", "-") / name, index) for name, index in rows], classes, ssb.CARS)
+    return _listing(
+        [(train / classes[index].replace("/", "-") / name, index) for name, index in rows], classes, ssb.CARS
+    )
 
 
 def _aircraft(folder: Path) -> Listing:

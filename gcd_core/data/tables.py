@@ -111,7 +111,9 @@ def _best_reading(path: Path, index: _Index) -> tuple[Rows, int]:
 def _split_header(rows: Rows, image_column: int, index: _Index) -> tuple[list[str], Rows]:
     """The header is the row above the data that names a label column, or else the last full one. Titles are dropped."""
     names = [_cell(cells, image_column) for _, cells in rows]
-    start = next(at for at, name in enumerate(names) if index.find(name) or PurePosixPath(name).suffix.lower() in SUFFIXES)
+    start = next(
+        at for at, name in enumerate(names) if index.find(name) or PurePosixPath(name).suffix.lower() in SUFFIXES
+    )
     above = [at for at in range(start) if names[at] and sum(map(bool, rows[at][1])) > 1]
     titled = [at for at in above if _named_label_columns(rows[at][1], image_column)]
     if not above:

@@ -31,7 +31,13 @@ def per_class(table: pd.DataFrame, value: str, y: str) -> go.Figure:
 def grouped(table: pd.DataFrame, y: str) -> go.Figure:
     """Columns along the axis, and one colour per row."""
     traces = [
-        go.Bar(x=list(table.columns), y=row.tolist(), name=style.plain(name, 40), texttemplate="%{y:.1f}", marker_color=colour)
+        go.Bar(
+            x=list(table.columns),
+            y=row.tolist(),
+            name=style.plain(name, 40),
+            texttemplate="%{y:.1f}",
+            marker_color=colour,
+        )
         for (name, row), colour in zip(table.iterrows(), style.PALETTE[2:], strict=False)
     ]
     return style.figure(traces, 320, "", y, showlegend=True, yaxis_hoverformat=".1f")
@@ -56,4 +62,4 @@ def histograms(groups: Mapping[str, tuple[np.ndarray, str]], x: str, y: str, spa
 def angles(groups: Mapping[str, tuple[np.ndarray, str]], ideal: float) -> go.Figure:
     every = np.concatenate([[ideal], *(values for values, _ in groups.values())])
     chart = histograms(groups, "Angle between two classes (degrees)", "Pairs (%)", (every.min() - 5, every.max() + 5))
-    return chart.add_vline(ideal, line_dash="dash", annotation_text=f"ideal {ideal:.1f}°")
+    return chart.add_vline(ideal, line_dash="dash", annotation_text=f"ideal {ideal:.1f}°", annotation_position="top")

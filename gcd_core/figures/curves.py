@@ -32,7 +32,9 @@ def lines(series: Mapping[str, tuple[pd.Series, str]], y: str, height: int = 320
 
 def accuracy(history: pd.DataFrame) -> go.Figure:
     by_epoch = history.set_index("epoch")
-    return lines({title: (100 * by_epoch[key], colour) for key, (title, colour) in style.SCORES.items()}, "Accuracy (%)")
+    return lines(
+        {title: (100 * by_epoch[key], colour) for key, (title, colour) in style.SCORES.items()}, "Accuracy (%)"
+    )
 
 
 def collapse(history: pd.DataFrame, measure: str) -> go.Figure:
@@ -44,7 +46,9 @@ def collapse(history: pd.DataFrame, measure: str) -> go.Figure:
 def losses(history: pd.DataFrame) -> go.Figure:
     terms = history.set_index("epoch").filter(like="loss_")
     names = [name.removeprefix("loss_").replace("_", " ").replace("etf", "ETF") for name in terms]
-    series = {name: (terms[term].dropna(), colour) for name, term, colour in zip(names, terms, style.PALETTE, strict=False)}
+    series = {
+        name: (terms[term].dropna(), colour) for name, term, colour in zip(names, terms, style.PALETTE, strict=False)
+    }
     return lines(series, "Weighted loss")
 
 

@@ -10,7 +10,9 @@ from gcd_core.figures import style
 _NUMBERS_UP_TO = 16
 
 
-def counts(table: np.ndarray, rows: Sequence[str], columns: Sequence[str], y: str, x: str, height: int = 460) -> go.Figure:
+def counts(
+    table: np.ndarray, rows: Sequence[str], columns: Sequence[str], y: str, x: str, height: int = 460
+) -> go.Figure:
     """A heatmap whose filled cells can be clicked: a heatmap alone cannot, so unseen markers lie over it."""
     filled, small = np.argwhere(table), len(rows) <= _NUMBERS_UP_TO
     values = table[tuple(filled.T)]

@@ -11,7 +11,9 @@ from gcd_core.analysis.frame import Span
 from gcd_core.figures import style
 
 
-def span(frames: Sequence[Span], names: Sequence[str], colours: Sequence[str], epoch: int, height: int = 500) -> go.Figure:
+def span(
+    frames: Sequence[Span], names: Sequence[str], colours: Sequence[str], epoch: int, height: int = 500
+) -> go.Figure:
     """Classes around their prototypes. Epochs are frames of the figure, so changing one keeps the camera."""
 
     def traces(frame: Span) -> list[Any]:
@@ -64,7 +66,12 @@ def _dot(colour: str, points: np.ndarray) -> dict[str, Any]:
 
 
 def _corners(points: np.ndarray) -> Any:
-    marker = {"symbol": "diamond-open", "color": style.INK, "size": 6 if points.shape[1] == 3 else 14, "line": {"width": 2}}
+    marker = {
+        "symbol": "diamond-open",
+        "color": style.INK,
+        "size": 6 if points.shape[1] == 3 else 14,
+        "line": {"width": 2},
+    }
     return _scatter(points, name="prototypes", mode="markers", marker=marker, hoverinfo="name")
 
 
@@ -79,5 +86,7 @@ def _space(traces: list[Any], solid: bool, height: int, reach: float = 1.1) -> g
     chart = style.figure(traces, height)
     if solid:
         camera = {"eye": {"x": 0.9, "y": 0.7, "z": 0.35}}
-        return chart.update_layout(scene={"xaxis": axis, "yaxis": axis, "zaxis": axis, "aspectmode": "cube", "camera": camera})
+        return chart.update_layout(
+            scene={"xaxis": axis, "yaxis": axis, "zaxis": axis, "aspectmode": "cube", "camera": camera}
+        )
     return chart.update_layout(xaxis=axis, yaxis={**axis, "range": [-0.75, reach], "scaleanchor": "x"})

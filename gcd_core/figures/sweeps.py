@@ -9,7 +9,9 @@ import plotly.graph_objects as go
 from gcd_core.figures import style
 
 
-def against_setting(table: pd.DataFrame, ticks: Sequence[str], x: str, series: Mapping[str, tuple[str, str]]) -> go.Figure:
+def against_setting(
+    table: pd.DataFrame, ticks: Sequence[str], x: str, series: Mapping[str, tuple[str, str]]
+) -> go.Figure:
     """Means, with bars of one standard deviation. Values are spaced evenly, as they are often logarithmic."""
     shown = [key for key in series if key in table]
     traces = [
@@ -61,5 +63,8 @@ def grid(table: pd.DataFrame, y: str, x: str) -> go.Figure:
         hovertemplate="%{z}%<extra></extra>",
         colorbar={"title": {"text": "%"}, "thickness": 10},
     )
-    axes = {"xaxis": style.named_axis(list(map(str, table.columns))), "yaxis": style.named_axis(list(map(str, table.index)))}
+    axes = {
+        "xaxis": style.named_axis(list(map(str, table.columns))),
+        "yaxis": style.named_axis(list(map(str, table.index))),
+    }
     return style.figure([heat], 380, style.plain(x, 90), style.plain(y, 50), **axes)

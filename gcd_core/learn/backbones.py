@@ -117,7 +117,7 @@ def load_weights(model: Any, state: weights.State, origin: object) -> None:
     state = {name: tensor for name, tensor in state.items() if not name.startswith((f"{classifier}.", "mask_token"))}
     if isinstance(model, vision_transformer.VisionTransformer) and "pos_embed" in state:
         prefix = 0 if model.no_embed_class else model.num_prefix_tokens
-        shape = getattr(state["pos_embed"], "shape", ())
+        shape = list(getattr(state["pos_embed"], "shape", ()))
         if len(shape) == 3 and shape[1] > prefix and (shape[1] - prefix) ** 0.5 % 1 == 0:
             state["pos_embed"] = timm.layers.resample_abs_pos_embed(
                 state["pos_embed"], new_size=model.patch_embed.grid_size, num_prefix_tokens=prefix, antialias=True

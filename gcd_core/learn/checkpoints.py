@@ -31,7 +31,9 @@ class Checkpoint:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     content = weights.read_file(allowed(path))
-    stored = next((content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict)), content)
+    stored = next(
+        (content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict)), content
+    )
     state = {str(name).removeprefix("module."): value for name, value in stored.items() if torch.is_tensor(value)}
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise GCDError(f"{path} holds NaN or infinite weights. Use a checkpoint from before its training diverged.")
@@ -46,8 +48,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 settings |= {"head": "bottleneck"} | ({"k": content["k"]} if "k" in content else {})
             own = {ours + name: tensor for name, tensor in tensors.items()}
             epoch = content.get("epoch")
-            return Checkpoint(path, weights.below(state, backbone), own, settings, epoch if type(epoch) is int else None)
-    raise GCDError(f"{path} is not in the layout of SimGCD, LegoGCD or CMS. Export embeddings and import those instead.")
+            return Checkpoint(
+                path, weights.below(state, backbone), own, settings, epoch if type(epoch) is int else None
+            )
+    raise GCDError(
+        f"{path} is not in the layout of SimGCD, LegoGCD or CMS. Export embeddings and import those instead."
+    )
 
 
 def backbone_of(state: weights.State, origin: Path) -> Backbone:

@@ -36,8 +36,9 @@ class Encoder:
     def start(self) -> None:
         """Do what the first map needs, and no more."""
 
-    def prepare(self, k: int, patched: bool) -> None:
-        """Do what training needs."""
+    def prepare(self, k: int, patched: bool) -> Tensor:
+        """Do what training needs, and return the untrained features averaged over the fixed views."""
+        return self.frozen
 
     def clean(self) -> Tensor:
         """The current features of every image's clean view."""
@@ -63,6 +64,9 @@ class VectorEncoder(Encoder):
         self.vectors = torch.from_numpy(np.asarray(self.data.vectors, dtype=np.float32)).to(self.device)
         self.frozen = self.vectors[:, 0]
 
+    def prepare(self, k: int, patched: bool) -> Tensor:
+        return self.vectors.mean(dim=1)
+
     def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
         features = self.vectors[np.tile(ids, 2), _two_views(len(ids), self.vectors.shape[1], rng)]
         if self.vectors.shape[1] > 1:
@@ -79,20 +83,19 @@ class CachedEncoder(Encoder):
         self.block = passes.backbone.last_block() if passes.with_tokens else None
         self._views: list[Sequence[Tensor]] = []
         self._plain = int(settings.views)
-        self._buffer = torch.empty(0)
 
     def start(self) -> None:
-        keys = self.passes.plain(0)
-        self.frozen = torch.stack(self.passes.cache.rows(keys, "features")).to(self.device)
-        self._add_view(keys)
+        self.frozen = self.passes.features(0).to(self.device)
+        self._add_view(self.passes.plain(0))
 
-    def prepare(self, k: int, patched: bool) -> None:
+    def prepare(self, k: int, patched: bool) -> Tensor:
         for number in range(len(self._views), self._plain):
             self._add_view(self.passes.plain(number))
         if patched and (patching := self.settings.patching):
             classes = self.frozen_classes(k)
             for number in range(patching.views):
                 self._add_view(self.passes.patched(number, classes, patching.share))
+        return torch.stack([self.passes.features(number) for number in range(self._plain)]).mean(dim=0).to(self.device)
 
     @torch.no_grad()
     def clean(self) -> Tensor:
@@ -119,18 +122,12 @@ class CachedEncoder(Encoder):
         self._views.append([row.to(self.device) for row in rows] if fits else rows)
 
     def _encode(self, rows: Sequence[Tensor]) -> Tensor:
-        if self.device.type != "cpu":
-            batch = torch.stack([row.to(self.device) for row in rows])
-        else:  # One buffer serves every step: allocating 100 MB anew costs more than the step itself.
-            if len(self._buffer) < len(rows):
-                self._buffer = torch.empty(len(rows), *rows[0].shape)
-            batch = self._buffer[: len(rows)]
-            torch._foreach_copy_(batch.unbind(), list(rows))
         if self.block is None:
-            return batch.clone()
+            return torch.stack([row.to(self.device) for row in rows])
+        if self.device.type == "cpu":
+            return self.block(rows)
         with mixed_precision(self.device):
-            features: Tensor = self.block(batch.float())
-        return features.float()
+            return self.block(torch.stack([row.to(self.device) for row in rows]).float()).float()
 
 
 class FreshEncoder(Encoder):
@@ -145,7 +142,7 @@ class FreshEncoder(Encoder):
         self._sources = [source for source in self.data.sources if source is not None]
 
     def start(self) -> None:
-        self.frozen = torch.stack(self.passes.cache.rows(self.passes.plain(0), "features")).to(self.device)
+        self.frozen = self.passes.features(0).to(self.device)
 
     def clean(self) -> Tensor:
         if not self.tuned():
@@ -196,7 +193,12 @@ def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tu
         raise GCDError(f"blocks is {settings.blocks}, but {settings.backbone} has only {depth}. Use at most that.")
     if settings.views == "fresh":
         return settings.blocks, []
-    gigabytes = images * (settings.views + (settings.patching.views if settings.patching else 0)) * backbone.bytes_per_view / 1e9
+    gigabytes = (
+        images
+        * (settings.views + (settings.patching.views if settings.patching else 0))
+        * backbone.bytes_per_view
+        / 1e9
+    )
     if gigabytes > settings.cache_gb:
         return 0, [
             f"Tokens would take {gigabytes:.1f} GB, over the budget of {settings.cache_gb:g} GB, so only a head "

@@ -9,6 +9,7 @@ Both are exact. A token costs two dot products per head where the plain block sp
 """
 
 import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ import torch.nn.functional as F
 from timm.layers import Attention
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
+
+_PIECE_VALUES = 800_000
 
 
 def can_fold(model: Any) -> bool:
@@ -42,22 +45,30 @@ class FoldedBlock(nn.Module):
         self.block: Any = copy.deepcopy(block).requires_grad_(True)
         self.final_norm = copy.deepcopy(final_norm).requires_grad_(False)
 
-    def forward(self, packed: Tensor) -> Tensor:
+    def forward(self, packed: Tensor | Sequence[Tensor]) -> Tensor:
+        """`packed` is a batch, or float16 rows of the cache on the CPU, which are then never joined into one."""
         block, attn = self.block, self.block.attn
-        mixed = self.attention(packed) @ packed[:, 1:] * block.norm1.weight + block.norm1.bias
+        if isinstance(packed, Tensor):
+            start, mixed = packed[:, 0], self.attention(packed) @ packed[:, 1:]
+        else:
+            start, standardised = torch.stack([row[:2] for row in packed]).float().unbind(dim=1)
+            mixed = _AttendInPieces.apply(self._probe(standardised), packed)
+        mixed = mixed * block.norm1.weight + block.norm1.bias
         values = torch.einsum("bhd,hed->bhe", mixed, self._projection(2)).flatten(1) + self._bias(2)
-        x = packed[:, 0] + block.ls1(attn.proj(values))
+        x = start + block.ls1(attn.proj(values))
         features: Tensor = self.final_norm(x + block.ls2(block.mlp(block.norm2(x))))
         return features
 
     def attention(self, packed: Tensor) -> Tensor:
         """The class token's attention: batch × heads × tokens."""
+        return (self._probe(packed[:, 1]) @ packed[:, 1:].mT).softmax(dim=-1)
+
+    def _probe(self, class_token: Tensor) -> Tensor:
+        """Per head, the vector whose dot product with a standardised token is that token's score."""
         norm, attn = self.block.norm1, self.block.attn
-        query = torch.einsum("bd,hed->bhe", packed[:, 1] * norm.weight + norm.bias, self._projection(0))
+        query = torch.einsum("bd,hed->bhe", class_token * norm.weight + norm.bias, self._projection(0))
         query = (query.flatten(1) + self._bias(0)).view_as(query) * attn.scale
-        probe = torch.einsum("bhe,hed->bhd", query, self._projection(1)) * norm.weight
-        scores: Tensor = probe @ packed[:, 1:].transpose(1, 2)
-        return scores.softmax(dim=-1)
+        return torch.einsum("bhe,hed->bhd", query, self._projection(1)) * norm.weight
 
     def _projection(self, part: int) -> Tensor:
         """W_q, W_k or W_v as heads × head width × width."""
@@ -68,3 +79,38 @@ class FoldedBlock(nn.Module):
     def _bias(self, part: int) -> Tensor | float:
         bias: Tensor | None = self.block.attn.qkv.bias
         return 0.0 if bias is None else bias.view(3, -1)[part]
+
+
+class _AttendInPieces(torch.autograd.Function):
+    """softmax(probe · tokens) · tokens, a few images at a time.
+
+    The work is bound by memory, not arithmetic. Widening each piece to float32 where it is used, in both passes,
+    keeps it in the processor's cache, and takes half the time of one large batch.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, probe: Tensor, rows: Sequence[Tensor]) -> Tensor:
+        attention, mixed = probe.new_empty(*probe.shape[:2], len(rows[0]) - 1), probe.new_empty(probe.shape)
+        for piece, tokens in _pieces(rows):
+            attention[piece] = (probe[piece] @ tokens.mT).softmax(dim=-1)
+            mixed[piece] = attention[piece] @ tokens
+        ctx.attention, ctx.rows = attention, rows
+        return mixed
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        gradient = upstream.new_empty(upstream.shape)
+        for piece, tokens in _pieces(ctx.rows):
+            attention = ctx.attention[piece]
+            weighted = attention * (upstream[piece] @ tokens.mT)
+            gradient[piece] = (weighted - attention * weighted.sum(dim=-1, keepdim=True)) @ tokens
+        return gradient, None
+
+
+def _pieces(rows: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+    buffer = torch.empty(max(1, _PIECE_VALUES // rows[0].numel()), *rows[0].shape)
+    slots = buffer.unbind()
+    for start in range(0, len(rows), len(slots)):
+        piece = list(rows[start : start + len(slots)])
+        torch._foreach_copy_(slots[: len(piece)], piece)
+        yield slice(start, start + len(piece)), buffer[: len(piece), 1:]

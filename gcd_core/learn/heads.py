@@ -1,5 +1,7 @@
 """Heads that turn a backbone's feature into a unit embedding."""
 
+from itertools import pairwise
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -9,7 +11,7 @@ BOTTLENECK = 256
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with GELU between them, initialised as in DINO."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in pairwise(widths):
         linear = nn.Linear(inputs, outputs)
         nn.init.trunc_normal_(linear.weight, std=0.02)
         nn.init.zeros_(linear.bias)

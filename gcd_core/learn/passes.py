@@ -40,6 +40,10 @@ class TrunkPasses:
         self._fill({key: partial(self._draw, row, number) for row, key in enumerate(keys)}, stage)
         return keys
 
+    def features(self, number: int) -> Tensor:
+        """The untrained backbone's output for one view of every image."""
+        return torch.stack(self.cache.rows(self.plain(number), "features"))
+
     def patched(self, number: int, classes: np.ndarray, share: float) -> list[str]:
         """SVA's views, each patched from one image of another class."""
         contents = self.data.contents
@@ -89,7 +93,9 @@ class TrunkPasses:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise GCDError(f"Could not create {folder}: {error.strerror}. Set GCD_EXPLORER_CACHE to another.") from error
+            raise GCDError(
+                f"Could not create {folder}: {error.strerror}. Set GCD_EXPLORER_CACHE to another."
+            ) from error
         needed, free = count * self.backbone.bytes_per_view * self.with_tokens, shutil.disk_usage(folder).free
         if needed > free:
             raise GCDError(

@@ -12,7 +12,7 @@ from gcd_core import presets
 from gcd_core.config import Settings, SimGCDSettings, TrainedSettings
 from gcd_core.data.dataset import Dataset
 from gcd_core.errors import GCDError
-from gcd_core.estimate import KEstimate, estimate_k
+from gcd_core.estimate import KEstimate, best_labelled_cut, estimate_k
 from gcd_core.geometry import normalise
 from gcd_core.learn import probes, ranks, weights
 from gcd_core.learn.devices import choose_device
@@ -78,16 +78,21 @@ def _fit(dataset: Dataset, settings: Settings, encoder: Encoder, folder: Path, p
     method = _new_method(encoder, settings, estimate.k)
     trainer = Trainer(encoder, method, settings) if isinstance(settings, TrainedSettings) else None
     first, losses = trainer.restore(folder / layout.STATE) if trainer else (0, {})
+
+    def begin_training() -> None:
+        method.begin(encoder.prepare(estimate.k, patched=method.patch_classes() is not None))
+        progress("Training", first, settings.epochs)
+
     if first:
+        begin_training()
         features = encoder.clean()
     recorder = Recorder(folder, dataset, estimate, resume_at=first)
     saved = time.monotonic()
 
     for epoch in range(first, settings.epochs + 1):
         if trainer and epoch > first:
-            if epoch == first + 1:
-                encoder.prepare(estimate.k, patched=method.patch_classes() is not None)
-                progress("Training", first, settings.epochs)
+            if epoch == 1:  # Only now, so that the first map does not wait for the other views.
+                begin_training()
             losses = trainer.train_epoch(epoch - 1)
             features = encoder.clean()
             if not all(tensor.isfinite().all() for tensor in (features, *trainer.parameters.values())):
@@ -143,6 +148,6 @@ def _estimate_after_warm_up(encoder: Encoder, settings: TrainedSettings, progres
             features = encoder.clean()
             method.observe(epoch, features)
             if epoch and epoch % 5 == 0:
-                estimates.append(estimate_k(to_numpy(method.embed_all(features)), encoder.data.labels, epoch))
+                estimates.append(best_labelled_cut(to_numpy(method.embed_all(features)), encoder.data.labels, epoch))
         progress("Estimating K", epoch, warm_up.epochs)
     return KEstimate(max(each.k for each in estimates), [point for each in estimates for point in each.evidence])

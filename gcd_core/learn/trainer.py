@@ -26,8 +26,12 @@ class Trainer:
         self.parameters = {f"backbone.{name}": tensor for name, tensor in encoder.tuned().items()}
         self.parameters |= dict(method.named_parameters("method"))
         groups = [
-            {"params": [tensor for tensor in self.parameters.values() if (tensor.ndim > 1) == matrix], "weight_decay": decay}
-            for matrix, decay in ((True, settings.weight_decay), (False, 0.0))
+            {
+                "params": [tensor],
+                "weight_decay": settings.weight_decay if tensor.ndim > 1 else 0.0,
+                "scale": settings.head_lr_scale if name.startswith("method.") else 1.0,
+            }
+            for name, tensor in self.parameters.items()
         ]
         self.optimiser = torch.optim.SGD(groups, settings.lr, momentum=0.9, fused=encoder.device.type != "mps")
 
@@ -36,7 +40,7 @@ class Trainer:
         settings, labels, device = self.settings, self.method.task.labels, self.encoder.device
         decay = (1 + math.cos(math.pi * completed / settings.epochs)) / 2
         for group in self.optimiser.param_groups:
-            group["lr"] = settings.lr * (0.001 + 0.999 * decay)
+            group["lr"] = group["scale"] * settings.lr * (0.001 + 0.999 * decay)
         rng = np.random.default_rng([settings.seed, completed])
         batches = draw_batches(labels, settings.batch_size, rng)
         totals: dict[str, float] = defaultdict(float)
@@ -50,7 +54,7 @@ class Trainer:
                     raise diverged(f"The loss term '{name}'", completed + 1)
                 totals[f"loss_{name}"] += value / len(batches)
             self.optimiser.zero_grad()
-            values.sum().backward()  # type: ignore[no-untyped-call]
+            values.sum().backward()
             self.optimiser.step()
         return dict(totals)
 

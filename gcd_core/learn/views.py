@@ -43,7 +43,9 @@ def partner(row: int, classes: np.ndarray, rng: np.random.Generator) -> int:
     return int(rng.choice(others)) if len(others) else row
 
 
-def patched_view(view: np.ndarray, partner: np.ndarray, grid: int, share: float, rng: np.random.Generator) -> np.ndarray:
+def patched_view(
+    view: np.ndarray, partner: np.ndarray, grid: int, share: float, rng: np.random.Generator
+) -> np.ndarray:
     """SVA (ClearGCD's Eq. 6): `share` of the patches outside the centre come from `partner`."""
     margin = max(1, round(grid * (1 - CENTRE) / 2))
     outside = np.ones((grid, grid), dtype=bool)

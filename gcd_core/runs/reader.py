@@ -19,7 +19,10 @@ from gcd_core.runs.edits import Categories, EditLog
 from gcd_core.runs.format import Probes, Round, Snapshot
 
 T = TypeVar("T")
-_MANIFEST_KEYS = "id settings input origin fingerprint known classes old images notes skipped excluded".split()
+_MANIFEST_KEYS = (
+    *("id", "settings", "input", "origin", "fingerprint", "images"),
+    *("known", "classes", "old", "notes", "skipped", "excluded"),
+)
 
 
 class Run:

@@ -46,7 +46,9 @@ def claim(folder: Path, dataset: Dataset, settings: dict[str, Any]) -> Iterator[
         lock.release()
 
 
-def describe(folder: Path, dataset: Dataset, settings: dict[str, Any], kind: str, notes: list[str], progress: Progress) -> None:
+def describe(
+    folder: Path, dataset: Dataset, settings: dict[str, Any], kind: str, notes: list[str], progress: Progress
+) -> None:
     """Write the manifest, the table of images and the thumbnails, unless they are there.
 
     `kind` says what the run was made from: images, vectors, checkpoints or embeddings.

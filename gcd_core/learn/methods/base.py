@@ -55,6 +55,9 @@ class Method(nn.Module, Generic[Options]):
         """Unit vectors: the space that the pages show."""
         return F.normalize(features)
 
+    def begin(self, frozen: Tensor) -> None:
+        """See every image's untrained features, averaged over its views, before training starts or resumes."""
+
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         """See every image's clean view after `epoch` epochs, starting at 0, and prepare for the next."""
         return None

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from gcd_core.clustering import kmeans, semi_supervised_kmeans
-from gcd_core.config import Settings
+from gcd_core.config import SemiSupervisedKMeansSettings, Settings
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.runs.format import Readout
 
@@ -16,9 +16,10 @@ class KMeans(Method[Settings]):
         return Readout(z, kmeans(z, self.task.k, self.options.seed))
 
 
-class SemiSupervisedKMeans(Method[Settings]):
+class SemiSupervisedKMeans(Method[SemiSupervisedKMeansSettings]):
     rule = "semi-supervised k-means"
 
     def read_out(self, features: Tensor) -> Readout:
         z = to_numpy(self.embed(features))
-        return Readout(z, semi_supervised_kmeans(z, self.task.labels, self.task.k, self.options.seed))
+        task, options = self.task, self.options
+        return Readout(z, semi_supervised_kmeans(z, task.labels, task.k, options.seed, options.cosine))

@@ -30,6 +30,7 @@ class NCGCD(CMS[Options]):
         self.register_buffer("frame", torch.from_numpy(simplex_etf(task.k, self.width, options.seed)))
         for name in ("targets", "confident_targets", "labelled_targets"):
             self.register_buffer(name, torch.full((len(task.labels),), -1))
+        self._epoch = 0
         self._clusters: np.ndarray | None = None
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -48,12 +49,11 @@ class NCGCD(CMS[Options]):
         """Cluster at the start, at the end of the warm-up, and every T epochs from then on."""
         super().observe(epoch, features)
         options, labels, k = self.options, self.task.labels, self.task.k
-        self._clusters, self.logged = None, {}
+        self._epoch, self._clusters, self.logged = epoch, None, {}
         if epoch and (epoch < options.warmup or (epoch - options.warmup) % options.period):
             return None
         z = to_numpy(self.embedding)
-        # A random head says nothing yet, so the first round clusters the backbone's features.
-        points = z if epoch else normalise(to_numpy(features))
+        points = self.clustering_space(epoch, features)
         self._clusters = self.cluster(points)
         centres = normalise(group_means(points, self._clusters, k))
         clusters = nearest_centre(points, centres)  # Eq. 4
@@ -77,8 +77,12 @@ class NCGCD(CMS[Options]):
         nearest = nearest_centre(z, frame)
         if self.options.readout == "prototypes":
             return Readout(z, nearest, frame)
-        clusters = self.cluster(z) if self._clusters is None else self._clusters
+        clusters = self.cluster(self.clustering_space(self._epoch, features)) if self._clusters is None else self._clusters
         return Readout(z, match_rounds(clusters, nearest, self.task.k)[clusters], frame)
+
+    def clustering_space(self, epoch: int, features: Tensor) -> np.ndarray:
+        """A random head says nothing yet, so the first round clusters the backbone's features."""
+        return to_numpy(self.embedding) if epoch else normalise(to_numpy(features))
 
     def cluster(self, points: np.ndarray) -> np.ndarray:
         return cluster(self.options.clustering, points, self.task.labels, self.task.k, self.options.seed)

@@ -1,0 +1,69 @@
+"""Accuracy tables: mean ± sd over seeds, at the last epoch. Under torchrun, the ranks share the runs."""
+
+from typing import Any
+
+import pandas as pd
+
+from benchmarks import common
+from gcd_core import presets
+from gcd_core.learn import ranks
+from gcd_core.progress import silent
+from gcd_core.sweeps import cell_name, run_sweep
+
+NCGCD, CLEARGCD, AUTO = ({"method": name} for name in ("ncgcd", "cleargcd", "auto"))
+
+SUITES: dict[str, dict[str, dict[str, Any]]] = {
+    "methods": {name: {"method": name} for name in presets.METHODS},
+    "ncgcd": {
+        "no alignment": NCGCD | {"supervised_alignment": False, "unsupervised_alignment": False},
+        "supervised only": NCGCD | {"unsupervised_alignment": False},
+        "unsupervised only": NCGCD | {"supervised_alignment": False},
+        "both": NCGCD,
+        "both, SCM off": NCGCD | {"scm": False},
+    },
+    "cleargcd": {
+        "SimGCD": {"method": "simgcd"},
+        "+ SVA": CLEARGCD | {"ssr": False},
+        "+ SSR": CLEARGCD | {"sva": False},
+        "+ both": CLEARGCD,
+    },
+    "k": {"K given": AUTO, "K estimated": AUTO | {"k": "auto"}},
+    "views": {"cached": AUTO, "fresh": AUTO | {"views": "fresh"}},
+}
+
+
+def main() -> None:
+    command = common.parser(__doc__)
+    command.add_argument("--suite", nargs="+", choices=SUITES, default=["methods"])
+    command.add_argument("--rows", nargs="+", help="only these rows")
+    command.add_argument("--seeds", type=int, default=3)
+    command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="for every row")
+    options = command.parse_args()
+    shared = {"record": "final", **presets.parse_assignments(options.set)}
+    with ranks.together():
+        for data in options.data:
+            dataset = data.load()
+            for suite in options.suite:
+                rows = {
+                    name: [{**row, **shared, "seed": seed} for seed in range(options.seeds)]
+                    for name, row in SUITES[suite].items()
+                    if not options.rows or name in options.rows
+                }
+                cells = [cell for row in rows.values() for cell in row]
+                results = run_sweep(dataset, cells, options.out / common.title(data), silent).results.set_index("cell")
+                names = {
+                    row: [cell_name(presets.resolve(cell, dataset.suggested)) for cell in rows[row]] for row in rows
+                }
+                if ranks.place()[0] == 0:
+                    table = pd.DataFrame({common.title(data): row, **_scores(results.loc[names[row]])} for row in rows)
+                    print(common.markdown(table), flush=True)
+
+
+def _scores(runs: pd.DataFrame) -> dict[str, str]:
+    measures = [name for name in ("all", "old", "new", "agrees", "conflicts") if name in runs]
+    scores = {name.title(): common.mean_and_sd(runs[name]) for name in measures}
+    return {**scores, "NC1": f"{runs['nc1'].mean():.2f}", "K": f"{runs['k_used'].mean():.0f}"}
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Train the runs and sweeps in assets/demo again. It takes about half an hour on two cores."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gcd_core import api, presets
+from gcd_core.data import layouts
+from gcd_core.files import assets
+from gcd_core.learn.backbones import load_backbone
+from gcd_core.learn.passes import TrunkPasses
+from gcd_core.progress import ProgressBars
+from gcd_core.runs import format as layout
+from gcd_core.sources import Source
+from gcd_core.sweeps import expand, run_sweep
+
+DEMO = assets() / "demo"
+
+# Plain Ward, as in the paper, numbers its clusters with no regard to labels, which shows what SCM is for.
+# The low learning rate spreads the collapse over enough epochs to watch.
+_NCGCD = {"method": "ncgcd", "epochs": 24, "T": 4, "clustering": "ward", "lr": 0.003, "warmup": 0}
+RUNS: dict[str, tuple[str, dict[str, Any]]] = {
+    "ncgcd": ("demo", _NCGCD),
+    "ncgcd-no-scm": ("demo", _NCGCD | {"scm": False}),
+    "shortcuts-simgcd": ("shortcuts", {"method": "simgcd"}),
+    "shortcuts-cleargcd": ("shortcuts", {"method": "cleargcd"}),
+}
+SWEEPS = {
+    "ncgcd": (
+        "demo",
+        [
+            ["alpha=0.4,0.8,1", "beta=1,3,6"],
+            ["alpha=0.1"],
+            ["beta=0"],
+            ["T=1,5,10"],
+            ["gamma=0,0.7,1"],
+            ["k=8,9,11,12"],
+        ],
+    ),
+    "cleargcd": ("shortcuts", [["alpha=0.5,1,2", "beta=0,0.1,1"]]),
+}
+
+
+def select_images(folder: Path) -> None:
+    """The first 200 training images of each Fashion-MNIST class."""
+    items = layouts.read_fashion_mnist(folder).items
+    classes = np.array([layouts.FASHION_CLASSES.index(item.truth) for item in items], dtype=np.uint8)
+    rows = np.sort(np.concatenate([np.flatnonzero(classes == index)[:200] for index in range(10)])).astype(np.int32)
+    pixels = np.stack([np.asarray(items[row].source) for row in rows])
+    np.savez_compressed(DEMO / "fashion-mnist.npz", pixels=pixels, classes=classes[rows], rows=rows)
+
+
+def features() -> None:
+    """Two views' frozen features of half of the demo, for the tour's last step."""
+    dataset = Source("demo").load()
+    settings = presets.resolve({}, dataset.suggested)
+    passes = TrunkPasses(dataset.training, load_backbone(settings.backbone, settings.image_size), True, ProgressBars())
+    views = [passes.features(number) for number in range(2)]
+    items = dataset.items[::2]
+    np.savez_compressed(
+        DEMO / "features.npz",
+        features=np.stack([layout.quantise(view[::2].numpy()) for view in views], axis=1),
+        images=[item.name for item in items],
+        labels=[item.label for item in items],
+        truth=[item.truth for item in items],
+        thumbnails=np.stack([np.asarray(item.source) for item in items]),
+    )
+
+
+def runs(work: Path) -> None:
+    """Without their models, which are large and which the pages do not need."""
+    for name, (data, settings) in RUNS.items():
+        run = api.discover(data, work / name, progress=ProgressBars(), **settings)
+        _replace(run.path, DEMO / "runs" / name, layout.MODEL, layout.FEATURES)
+
+
+def sweeps(work: Path) -> None:
+    """Only their tables."""
+    for method, (data, grids) in SWEEPS.items():
+        cells = [cell for grid in grids for cell in expand(grid, "0,1,2", {"method": method})]
+        done = run_sweep(Source(data).load(), cells, work / f"sweep-{method}", ProgressBars())
+        _replace(done.path, DEMO / "sweeps" / method, "runs")
+
+
+def _replace(source: Path, target: Path, *without: str) -> None:
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", *without))
+
+
+def main() -> None:
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument("--fashion-mnist", type=Path, metavar="DIR", help="select the images again from these files")
+    command.add_argument("--only", choices=["features", "runs", "sweeps"])
+    command.add_argument("--work", type=Path, help="keep the whole runs here, so that an interrupted build resumes")
+    options = command.parse_args()
+    if options.fashion_mnist:
+        select_images(options.fashion_mnist)
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.work or Path(scratch)
+        for name, step in {"features": features, "runs": lambda: runs(work), "sweeps": lambda: sweeps(work)}.items():
+            if options.only in (None, name):
+                step()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+"""Every page in a real browser, opened by its address, on the bundled runs and with no network."""
+
+import re
+
+from playwright.sync_api import expect
+
+from gcd_core.cli import main
+from gcd_core.runs.reader import Run
+from tests.browser import choose, click_mark, open_tab, settle
+from tests.support import QUICK, ROOT, flags, write_images
+
+DEMO = Run(ROOT / "assets/demo/runs/ncgcd")
+
+
+def visit(page, address):
+    page.goto(address)
+    settle(page)
+
+
+def player_state(page, expression):
+    return page.locator(".player").evaluate(
+        f"(node) => {{ const player = node.parentNode.player; return {expression}; }}"
+    )
+
+
+def point_on_screen(page, point=0):
+    box = page.locator("canvas.map").first.bounding_box()
+    x, y = player_state(page, f"Array.from(player.maps[0].screen.slice({2 * point}, {2 * point + 2}))")
+    return box["x"] + x, box["y"] + y
+
+
+def lasso(page, x, y, reach=25):
+    page.mouse.move(x - reach, y - reach)
+    page.mouse.down()
+    for corner in ((x + reach, y - reach), (x + reach, y + reach), (x - reach, y + reach)):
+        page.mouse.move(*corner, steps=3)
+    page.mouse.up()
+
+
+def test_a_deep_link_on_a_fresh_server_then_geometry(app, page):
+    visit(page, f"{app}/geometry?focus=1,7,8&epoch=0")
+    expect(page.get_by_role("link", name="Trade-offs")).to_be_visible()
+    expect(page.locator(".legendtext").first).to_contain_text(DEMO.manifest["classes"][1])
+    page.locator(".updatemenu-button").click()
+    expect(page.locator(".slider-label").first).not_to_have_text("Epoch 0")
+    open_tab(page, "Cosines and angles")
+    expect(page.get_by_text("at epoch 0, for 10 of 10 classes")).to_be_visible()
+    open_tab(page, "Simplex sandbox")
+    page.get_by_role("slider").press("ArrowLeft")
+    expect(page.get_by_text("120.0°")).to_be_visible()
+
+
+def test_the_player_plays_hovers_lassoes_and_keeps_its_view(app, page):
+    visit(page, app)
+    expect(page).to_have_url(re.compile("/evolution"))
+    expect(page.locator(".clock")).to_have_text(f"Epoch 0 of {DEMO.epochs[-1]}")
+    page.mouse.move(*point_on_screen(page))
+    expect(page.locator(".tip")).to_contain_text(DEMO.images["image"][0])
+    page.wait_for_function("(image) => image.naturalWidth === 28", arg=page.locator(".tip img").element_handle())
+
+    lasso(page, *point_on_screen(page))
+    expect(page.locator(".gallery")).to_contain_text("images selected")
+    selected = player_state(page, "[...player.selection]")
+    assert DEMO.images["image"][0] in selected
+    assert len(selected) < 300
+
+    page.get_by_role("button", name="Zoom in").click()
+    before = point_on_screen(page)
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(page.locator(".clock")).to_have_text(re.compile(r"Epoch ([2-9]|\d\d) "))
+    page.get_by_role("button", name="Pause").click()
+    page.get_by_role("slider", name="Epoch").fill("6")
+    page.get_by_label("Colour by").select_option("True class")
+    page.get_by_role("button", name="Focus on 3 classes").click()
+    page.get_by_role("button", name="Draw points as thumbnails").click()
+    expect(page).to_have_url(re.compile(r"(?=.*epoch=6)(?=.*colour=truth)(?=.*focus=\d)"))
+    settle(page)
+    assert point_on_screen(page) != before
+    assert player_state(page, "[player.camera.zoom, player.selection.size]") == [1.5, len(selected)]
+    expect(page.locator(".figures").first).to_contain_text(f"All {DEMO.measures(6)['all']:.1%}")
+
+    page.reload()
+    expect(page.locator(".clock")).to_contain_text("Epoch 6 ")
+    page.get_by_role("link", name="Categories").click()
+    expect(page.get_by_text(f"All {DEMO.measures(6)['all']:.1%}")).to_be_visible()
+    expect(page).to_have_url(re.compile(r"categories.*epoch=6"))
+
+
+def test_categories_lead_to_their_images(app, page):
+    visit(page, f"{app}/categories")
+    choose(page, "Order", "By name")
+    click_mark(page, ".bars .point", 1)
+    expect(page.get_by_text(f"{DEMO.manifest['classes'][1]}, mistakes first")).to_be_visible()
+    open_tab(page, "Confusion")
+    click_mark(page, ".scatterlayer .point", 0)
+    expect(page.get_by_text("{0} taken for {0}".format(DEMO.manifest["classes"][0]))).to_be_visible()
+
+
+def test_matching(app, page):
+    visit(page, f"{app}/matching")
+    page.get_by_role("slider").press("ArrowLeft")
+    expect(page).to_have_url(re.compile(f"epoch={DEMO.rounds[-2]}"))
+    settle(page)
+    click_mark(page, ".scatterlayer .point", 0)
+    expect(page.get_by_text(re.compile(r"Cluster as found 0, prototype last round \d"))).to_be_visible()
+    open_tab(page, "Flow and churn")
+    expect(page.locator(".legendtext")).to_have_text(["SCM on", "SCM off"])
+
+
+def test_tradeoffs(app, page):
+    visit(page, f"{app}/tradeoffs")
+    choose(page, "Setting", "K, the number")
+    expect(page.locator(".xtick").first).to_have_text("8 (-20%)")
+    click_mark(page, ".scatterlayer .point", 0)
+    expect(page.get_by_test_id("stCode")).to_contain_text("--k 8")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="LaTeX").click()
+    assert download.value.path().read_text().count(r"$\pm$") == 15
+    with page.expect_download() as download:
+        page.locator(".js-plotly-plot").first.hover()
+        page.locator(".modebar-btn").first.click()
+    assert download.value.path().read_text().startswith("<svg")
+
+
+def test_shortcuts_says_why_it_does_not_apply_and_offers_a_run(app, page):
+    visit(page, f"{app}/shortcuts")
+    expect(page.get_by_text("needs a classifier")).to_be_visible()
+    page.get_by_role("button", name="Show Demo: SimGCD").click()
+    first = page.locator(".tile img").last.get_attribute("src")
+    page.locator("button.tile[aria-pressed=false]").first.click()
+    expect(page.locator(".tile img").last).not_to_have_attribute("src", first)
+
+
+def test_compare(app, page):
+    visit(page, f"{app}/compare")
+    expect(page.locator("canvas.map")).to_have_count(2)
+    page.get_by_role("button", name="Next epoch").click()
+    expect(page.locator(".clock")).to_contain_text("Epoch 1 ")
+    choose(page, "Compare with", "SimGCD")
+    expect(page.get_by_text("cannot be compared fairly")).to_be_visible()
+
+
+def test_the_tour_ends_in_a_real_run(app, page, home):
+    visit(page, f"{app}/tour")
+    page.get_by_role("button", name="Next", exact=True).click()
+    expect(page.get_by_text("Training pulls two views")).to_be_visible()
+    visit(page, f"{app}/tour?step=10")
+    page.get_by_role("slider", name="K, categories").press("ArrowLeft")
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.locator(".clock")).to_contain_text("Epoch 0 ", timeout=200_000)
+    (folder,) = (home / "try-it").iterdir()
+    assert Run(folder).summary["k"] == 9
+
+
+def test_names_stay_text_in_pages_and_in_the_html_export(app, page, home, tmp_path):
+    name = "<img src=x onerror=document.title='ran'>[a](b)*c*"
+
+    def place(colour, number):
+        return f"{name}/{number}.png" if colour == "red" else f"{name}{colour}{number}.png"
+
+    data = write_images(tmp_path / "data", place)
+    assert main(["train", str(data), f"--out={home}/odd", "--k=4", *flags(QUICK)]) == 0
+    assert main(["export", f"{home}/odd", f"--out={tmp_path}/odd.html"]) == 0
+    for address in (
+        f"{app}/categories?run=odd",
+        f"{app}/categories?run=odd&tab=Similar+images",
+        (tmp_path / "odd.html").as_uri(),
+    ):
+        page.goto(address)
+        expect(page.get_by_text(name).first).to_be_visible()
+        assert (page.title() != "ran", page.locator("img[src=x], a[href=b]").count()) == (True, 0)
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(page.locator(".clock")).to_have_text("Epoch 3 of 3")

@@ -1,0 +1,42 @@
+import zipfile
+
+from gcd_core.runs.reader import Run
+from gcd_core.sources import Source
+from tests.support import ROOT, python
+
+DEMO = ROOT / "assets/demo"
+
+
+def test_the_assets_stay_under_20_mb():
+    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 20e6
+
+
+def test_the_bundled_run_is_of_the_bundled_images_and_collapses():
+    run = Run(DEMO / "runs/ncgcd")
+    assert run.manifest["fingerprint"] == Source("demo").load().fingerprint
+    assert run.history["nc1"].iloc[0] >= 5 * run.summary["nc1"]
+
+
+def test_the_shortcut_set_ties_four_fifths_of_its_backgrounds():
+    dataset = Source("shortcuts").load()
+    table = dataset.table()
+    assert 0.77 < (table["extra:shortcut"] == "agrees").mean() < 0.83
+    tied = table[table["extra:shortcut"] == "agrees"]
+    assert set(tied.groupby("truth")["extra:background"].nunique()) == {1}
+    assert set(tied.groupby("extra:background")["truth"].nunique()) == {2}
+
+
+def test_a_wheel_carries_the_app_and_finds_it(tmp_path):
+    built = python(
+        "-c", f"import os, hatchling.build as b; os.chdir({str(ROOT)!r}); print(b.build_wheel({str(tmp_path)!r}))"
+    )
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(tmp_path / built.stdout.strip()) as wheel:
+        wheel.extractall(tmp_path / "site")
+    script = (
+        "import gcd_app, gcd_core.files as f, gcd_core.sources as s; print(f.app_home(), len(s.Source('demo').load()))"
+    )
+    home, count = python("-P", "-c", script, env={"PYTHONPATH": str(tmp_path / "site")}).stdout.split()
+    assert (home, count) == (str(tmp_path / "site/gcd_core/_app"), "2000")
+    for name in ("app.py", "pages/tour.py", ".streamlit/config.toml", "assets/demo/runs/ncgcd/summary.json"):
+        assert (tmp_path / "site/gcd_core/_app" / name).is_file()
