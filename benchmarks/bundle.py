@@ -29,19 +29,10 @@ RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "shortcuts-simgcd": ("shortcuts", {"method": "simgcd"}),
     "shortcuts-cleargcd": ("shortcuts", {"method": "cleargcd"}),
 }
+_ONE_AT_A_TIME = ("alpha=0.1,1", "beta=0", "T=1,5", "gamma=0,1", "k=8,9,11,12")
 SWEEPS = {
-    "ncgcd": (
-        "demo",
-        [
-            ["alpha=0.4,0.8,1", "beta=1,3,6"],
-            ["alpha=0.1"],
-            ["beta=0"],
-            ["T=1,5,10"],
-            ["gamma=0,0.7,1"],
-            ["k=8,9,11,12"],
-        ],
-    ),
-    "cleargcd": ("shortcuts", [["alpha=0.5,1,2", "beta=0,0.1,1"]]),
+    "ncgcd": ("demo", [["alpha=0.4,0.8", "beta=1,3,6"], *([line] for line in _ONE_AT_A_TIME)]),
+    "cleargcd": ("shortcuts", [["alpha=0.5,1", "beta=0,0.1,1"], ["alpha=2"]]),
 }
 
 

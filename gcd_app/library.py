@@ -23,9 +23,9 @@ DEMO, NO_SCM = "demo:ncgcd", "demo:ncgcd-no-scm"
 SIMGCD, CLEARGCD = "demo:shortcuts-simgcd", "demo:shortcuts-cleargcd"
 _TITLES = {
     DEMO: "Demo: NC-GCD",
-    NO_SCM: "Demo: NC-GCD, SCM off",
-    SIMGCD: "Demo: SimGCD, shortcuts",
-    CLEARGCD: "Demo: ClearGCD, shortcuts",
+    NO_SCM: "Demo: SCM off",
+    SIMGCD: "Demo: SimGCD",
+    CLEARGCD: "Demo: ClearGCD",
     "demo:cleargcd": "Demo: ClearGCD",
 }
 

@@ -95,13 +95,13 @@ def run_where(applies: Callable[[Run], bool], reason: str) -> Run:
     st.stop()
 
 
-def epoch_slider(epochs: Sequence[int], label: str = "Epoch") -> int:
-    """A slider over `epochs` that starts at the shared epoch, or at the last."""
+def epoch_slider(epochs: Sequence[int], label: str = "Epoch", default: int = -1) -> int:
+    """A slider over `epochs` that starts at the shared epoch, or else at `epochs[default]`."""
 
     def keep() -> None:
         current().epoch = st.session_state[f"epoch-{label}"]
 
-    wanted = epochs[-1] if current().epoch is None else current().epoch or 0
+    wanted = epochs[default] if current().epoch is None else current().epoch or 0
     st.session_state[f"epoch-{label}"] = chosen = min(epochs, key=lambda epoch: abs(epoch - wanted))
     if len(epochs) > 1:
         st.select_slider(label, epochs, key=f"epoch-{label}", on_change=keep)

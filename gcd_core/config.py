@@ -73,6 +73,8 @@ class TrainedSettings(Settings):
     """SGD's learning rate, which decays along a cosine."""
     head_lr_scale: float = Field(3.0, gt=0)
     """How many times faster than the backbone everything after it learns."""
+    head_only_lr: float = Field(0.5, gt=0)
+    """The learning rate when no block of the backbone trains."""
     weight_decay: Share = 5e-5
     """Weight decay, on matrices only."""
     hidden: int = Field(1024, ge=8, le=16_384)

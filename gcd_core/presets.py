@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from gcd_core import config
 from gcd_core.errors import GCDError
 
-DEFAULT_METHOD = "ncgcd"
+DEFAULT_METHOD = "auto"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from gcd_app import shell, view
 from gcd_app.sections.lesson import STEPS
 
 with shell.page("A ten-minute tour", picks_run=False):
+    st.caption("Every figure is live, and comes from a real run.")
     numbers = [str(number) for number in range(1, len(STEPS) + 1)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         at = numbers.index(

@@ -18,7 +18,7 @@ _ROUND = "Clustering round after epoch"
 
 
 def overlaps(run: Run) -> None:
-    overlap_charts(run, view.epoch_slider(run.rounds[1:], _ROUND))
+    overlap_charts(run, view.epoch_slider(run.rounds[1:], _ROUND, default=0))
 
 
 def overlap_charts(run: Run, epoch: int) -> None:
@@ -53,7 +53,7 @@ def overlap_charts(run: Run, epoch: int) -> None:
 
 
 def tables(run: Run) -> None:
-    epoch = view.epoch_slider(run.rounds[1:], _ROUND)
+    epoch = view.epoch_slider(run.rounds[1:], _ROUND, default=0)
     current, previous = _pair(run, epoch)
     left, right = st.columns(2)
     with left:
@@ -101,7 +101,7 @@ def churn_chart(runs: list[Run]) -> None:
 
 
 def selection(run: Run) -> None:
-    selection_galleries(run, view.epoch_slider(run.rounds, _ROUND))
+    selection_galleries(run, view.epoch_slider(run.rounds, _ROUND, default=0))
 
 
 def selection_galleries(run: Run, epoch: int) -> None:

@@ -27,6 +27,8 @@ def form() -> None:
         more = _grid(overrides) if task == _SWEEP else _checkpoints() if task == _IMPORT else []
         name = st.text_input("Name", placeholder="Optional", persist_state="session", key="run-name")
     if source is None or (task != _TRAIN and not more):
+        missing = "images and their labels" if source is None else "values" if task == _SWEEP else "checkpoint files"
+        st.info(f"Choose the {missing} to go on.")
         return
     verb = {_TRAIN: "train", _SWEEP: "sweep", _IMPORT: "import"}[task]
     stem = Path(source.data).stem[:40].lstrip(".") or "run"

@@ -26,8 +26,7 @@ def views(runs: dict[str, Run]) -> None:
     lead = next(iter(runs.values()))
     rows = lead.probes().rows
     captions = lead.extras["shortcut"].iloc[rows].tolist() if "shortcut" in lead.extras else [""] * len(rows)
-    default = captions.index("conflicts") if "conflicts" in captions else 0
-    chosen = components.picker(lead, rows, captions, f"probe-{lead.manifest['id']}", only=default, side=56)
+    chosen = components.picker(lead, rows, captions, f"probe-{lead.manifest['id']}", only=0, side=56)
     at = rows.tolist().index(chosen[0])
     if lead.truth[rows[at]] >= 0:
         st.markdown(f"True class: **{plain(lead.manifest['classes'][lead.truth[rows[at]]])}**")

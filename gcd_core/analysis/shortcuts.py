@@ -9,7 +9,15 @@ from gcd_core.geometry import group_means, neighbours, normalise
 from gcd_core.runs.format import Probes
 from gcd_core.runs.reader import Run
 
+_PROBES = 16
 _HEAT = np.array([255, 225, 60])
+
+
+def probe_rows(run: Run) -> np.ndarray:
+    """The unlabelled images to show, the same for all runs on a split. Half have a conflicting background, if any do."""
+    rows = np.flatnonzero(run.labels < 0)
+    conflicts = rows[run.extras["shortcut"].to_numpy()[rows] == "conflicts"] if "shortcut" in run.extras else rows[:0]
+    return pd.unique(np.concatenate([conflicts[: _PROBES // 2], np.setdiff1d(rows, conflicts), rows]))[:_PROBES]
 
 
 def bank_similarity(run: Run) -> pd.DataFrame:
@@ -50,6 +58,6 @@ def probe_verdicts(run: Run, probes: Probes, at: int) -> list[str]:
 
 def with_attention(pixels: np.ndarray, attention: np.ndarray) -> np.ndarray:
     """Dim an image, and light it up where the class token attends."""
-    share = attention.astype(np.float32) / max(float(attention.max()), 1e-9)
+    share = np.sqrt(attention.astype(np.float32) / max(float(attention.max()), 1e-9))
     heat = np.asarray(Image.fromarray(share).resize(pixels.shape[:2], Image.Resampling.BILINEAR))[..., None]
-    return ((0.3 + 0.3 * heat) * pixels + 0.4 * heat * _HEAT).clip(0, 255).astype(np.uint8)
+    return (0.5 * (1 - heat**2) * pixels + heat**2 * _HEAT).clip(0, 255).astype(np.uint8)

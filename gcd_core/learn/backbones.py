@@ -56,6 +56,8 @@ class Backbone(nn.Module):
     @property
     def bytes_per_view(self) -> int:
         """What one view's tokens take in the cache."""
+        if not self.foldable:
+            return 0
         return 2 * int(self.model.embed_dim * (self.grid**2 + self.model.num_prefix_tokens + 1))
 
     @cached_property

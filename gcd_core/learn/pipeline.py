@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from gcd_core import presets
+from gcd_core.analysis.shortcuts import probe_rows
 from gcd_core.config import Settings, SimGCDSettings, TrainedSettings
 from gcd_core.data.dataset import Dataset
 from gcd_core.errors import GCDError
@@ -120,7 +121,7 @@ def save_model(recorder: Recorder, encoder: Encoder, method: Method[Any], state:
     write_arrays(folder / layout.FEATURES, {"vectors": quantise(to_numpy(encoder.frozen))})
     if isinstance(method.options, SimGCDSettings) and encoder.backbone is not None:
         backbone = encoder.backbone.with_tensors(weights.below(state, "backbone."))
-        seen = probes.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k))
+        seen = probes.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(recorder.run))
         write_arrays(folder / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
 
 

@@ -13,16 +13,14 @@ from gcd_core.learn.backbones import Backbone
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.runs.format import Probes
 
-COUNT = 16
 _SIDE = 96
 
 
 @torch.no_grad()
-def probe(data: TrainingSet, backbone: Backbone, method: Method[Any], classes: np.ndarray) -> Probes:
-    """The first unlabelled images by digest, so that runs on one split show the same ones."""
+def probe(data: TrainingSet, backbone: Backbone, method: Method[Any], classes: np.ndarray, rows: np.ndarray) -> Probes:
+    """Probe the images in `rows`. `classes` picks their partners."""
     sources = [source for source in data.sources if source is not None]
     share = (method.options.patching or Patching()).share
-    rows = np.flatnonzero(data.labels < 0)[:COUNT]
     pixels, category, confidence, attention = [], [], [], []
     for row in rows:
         rng = views.view_rng(data.contents[row], 0, 1)

@@ -25,11 +25,12 @@ class Trainer:
         self.encoder, self.method, self.settings = encoder, method, settings
         self.parameters = {f"backbone.{name}": tensor for name, tensor in encoder.tuned().items()}
         self.parameters |= dict(method.named_parameters("method"))
+        head_lr = settings.lr * settings.head_lr_scale if encoder.tuned() else settings.head_only_lr
         groups = [
             {
                 "params": [tensor],
                 "weight_decay": settings.weight_decay if tensor.ndim > 1 else 0.0,
-                "scale": settings.head_lr_scale if name.startswith("method.") else 1.0,
+                "peak": head_lr if name.startswith("method.") else settings.lr,
             }
             for name, tensor in self.parameters.items()
         ]
@@ -40,7 +41,7 @@ class Trainer:
         settings, labels, device = self.settings, self.method.task.labels, self.encoder.device
         decay = (1 + math.cos(math.pi * completed / settings.epochs)) / 2
         for group in self.optimiser.param_groups:
-            group["lr"] = group["scale"] * settings.lr * (0.001 + 0.999 * decay)
+            group["lr"] = group["peak"] * (0.001 + 0.999 * decay)
         rng = np.random.default_rng([settings.seed, completed])
         batches = draw_batches(labels, settings.batch_size, rng)
         totals: dict[str, float] = defaultdict(float)

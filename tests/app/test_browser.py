@@ -98,8 +98,8 @@ def test_categories_lead_to_their_images(app, page):
 
 def test_matching(app, page):
     visit(page, f"{app}/matching")
-    page.get_by_role("slider").press("ArrowLeft")
-    expect(page).to_have_url(re.compile(f"epoch={DEMO.rounds[-2]}"))
+    page.get_by_role("slider").press("ArrowRight")
+    expect(page).to_have_url(re.compile(f"epoch={DEMO.rounds[2]}"))
     settle(page)
     click_mark(page, ".scatterlayer .point", 0)
     expect(page.get_by_text(re.compile(r"Cluster as found 0, prototype last round \d"))).to_be_visible()

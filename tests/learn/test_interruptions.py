@@ -31,7 +31,7 @@ def attempt(writes):
 
 for kills in range(60):
     if not (child := os.fork()):
-        attempt([None] * (kills % 7))
+        attempt([None] * kills)
     if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != 9:
         print(kills, status)
         break
