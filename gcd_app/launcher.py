@@ -41,11 +41,11 @@ def job_list(only: Path | None = None, opens: str | None = "categories") -> None
 
     @st.fragment(run_every=1.0 if running else None)
     def draw() -> None:
-        if [job.out for job in listed() if job.state == "running"] != running:
-            st.rerun()
         for job in listed():
             with st.container(border=True), reporting():
                 _job(job, opens)
+        if [job.out for job in listed() if job.state == "running"] != running:
+            st.rerun()  # Only now, so that a click made as a job ends is not lost.
 
     draw()
 

@@ -13,16 +13,11 @@ from gcd_core.access import ROOTS_VARIABLE
 from gcd_core.files import app_home, assets
 from gcd_core.serve import is_loopback
 
+# No icons: Streamlit would fetch a page's icon from the network, to use as the tab's.
 _PAGES = {
-    "Explore": {
-        "evolution": ("Evolution", "play_circle"),
-        "categories": ("Categories", "category"),
-        "geometry": ("Geometry", "change_history"),
-        "matching": ("Matching", "swap_horiz"),
-        "shortcuts": ("Shortcuts", "visibility"),
-    },
-    "Study": {"tradeoffs": ("Trade-offs", "tune"), "compare": ("Compare", "compare"), "tour": ("Tour", "school")},
-    "Your images": {"train": ("Train", "add_photo_alternate")},
+    "Explore": {name: name.title() for name in ("evolution", "categories", "geometry", "matching", "shortcuts")},
+    "Study": {"tradeoffs": "Trade-offs", "compare": "Compare", "tour": "Tour"},
+    "Your images": {"train": "Train"},
 }
 
 
@@ -30,8 +25,8 @@ def navigation() -> Any:
     st.session_state["navigated"] = True
     sections = {
         section: [
-            st.Page(app_home() / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:", url_path=name)
-            for name, (title, icon) in pages.items()
+            st.Page(app_home() / "pages" / f"{name}.py", title=title, url_path=name)
+            for name, title in pages.items()
         ]
         for section, pages in _PAGES.items()
     }
@@ -46,7 +41,7 @@ def page(title: str, picks_run: bool = True) -> Iterator[None]:
     if not st.session_state.get("navigated"):  # A link straight to a page of a fresh server skips app.py.
         navigation()
         st.rerun()
-    st.set_page_config(f"{title} · GCD Explorer", ":material/change_history:", "wide", 230)
+    st.set_page_config(f"{title} · GCD Explorer", str(assets() / "icon.svg"), "wide", 230)
     st.html(assets() / "app.css")
     if not is_loopback(st.get_option("server.address")):
         os.environ.setdefault(ROOTS_VARIABLE, str(library.home()))

@@ -167,7 +167,7 @@ def test_names_stay_text_in_pages_and_in_the_html_export(app, page, home, tmp_pa
         (tmp_path / "odd.html").as_uri(),
     ):
         page.goto(address)
-        expect(page.get_by_text(name).first).to_be_visible()
+        expect(page.get_by_text(name).filter(visible=True).first).to_be_visible()
         assert (page.title() != "ran", page.locator("img[src=x], a[href=b]").count()) == (True, 0)
     page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator(".clock")).to_have_text("Epoch 3 of 3")
