@@ -98,7 +98,7 @@ def _job(job: Job, opens: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(job.out.name)}** {_STATES[state]}", width="stretch")
         if opens and run and run.epochs:
-            label, page = ("Open", opens) if run.finished else ("See the map so far", "evolution")
+            label, page = ("See the categories", opens) if run.finished else ("See the map so far", "evolution")
             if st.button(label, key=f"open-{key}", type="primary" if run.finished else "secondary"):
                 view.show(library.name_of(job.out), page)
         if job.arguments[0] == "sweep" and state == "finished":

@@ -28,7 +28,7 @@ _FINAL_AND_BEST = {
 def describe(sweep: Sweep) -> str:
     methods = ", ".join(sorted({presets.method_title(cell["method"]) for cell in sweep.cells.values()}))
     seeds = len({cell["seed"] for cell in sweep.cells.values()})
-    data = sweep.manifest["origin"]["data"]
+    data = sweep.origin["data"]
     return plain(f"{methods} on {data} · {len(sweep.results)} of {len(sweep.cells)} runs done · {seeds} seeds")
 
 
@@ -153,7 +153,7 @@ def _cell(sweep: Sweep, clicked: dict[str, Any] | None) -> None:
     if not clicked:
         return
     cell = str(clicked["customdata"][0] if isinstance(clicked["customdata"], list) else clicked["customdata"]["0"])
-    settings, source = sweep.cells[cell], Source.from_origin(sweep.manifest["origin"])
+    settings, source = sweep.cells[cell], Source.from_origin(sweep.origin)
     has_maps = settings["record"] == "full" and (sweep.run_folder(cell) / SUMMARY).exists()
     overrides = commands.departures({**settings, "record": "full"})
     with st.container(border=True):

@@ -27,7 +27,9 @@ def lines(series: Mapping[str, tuple[pd.Series, str]], y: str, height: int = 320
         )
         for name, (values, colour) in series.items()
     ]
-    return style.figure(traces, height, x, y, hovermode="x unified", showlegend=True, yaxis_hoverformat=".3~g")
+    chart = style.figure(traces, height, x, y, hovermode="x unified", showlegend=True, yaxis_hoverformat=".3~g")
+    few = all(values.empty or values.index.max() <= 6 for values, _ in series.values())
+    return chart.update_xaxes(dtick=1 if few else None)
 
 
 def accuracy(history: pd.DataFrame) -> go.Figure:

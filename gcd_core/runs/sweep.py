@@ -25,9 +25,17 @@ class Sweep:
             if self.manifest["format"] > VERSION:
                 raise GCDError(f"The sweep {path} was written by a newer GCD Explorer. Upgrade to open it.")
             self.cells: dict[str, dict[str, Any]] = dict(self.manifest["cells"])
-            self.history = pd.read_parquet(path / HISTORY) if (path / HISTORY).exists() else pd.DataFrame({"cell": []})
+            self.origin: dict[str, Any] = dict(self.manifest["origin"])
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise GCDError(f"The sweep {path} is damaged ({first_line(error)}). Run its command again.") from error
+            raise GCDError(
+                f"{path / MANIFEST} is damaged ({first_line(error)}). Restore it, or sweep into a new folder."
+            ) from error
+        try:
+            self.history = pd.read_parquet(path / HISTORY) if (path / HISTORY).exists() else pd.DataFrame({"cell": []})
+        except (OSError, ValueError) as error:
+            raise GCDError(
+                f"{path / HISTORY} is damaged. Delete it and run the sweep's command, which rebuilds it from the runs."
+            ) from error
 
     def run_folder(self, cell: str) -> Path:
         return self.path / "runs" / cell

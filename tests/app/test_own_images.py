@@ -42,7 +42,7 @@ def test_the_whole_loop(page, tmp_path):
 
     with serving(home) as app:  # The job has outlived both the tab and the app.
         page.goto(f"{app}/train")
-        click("Open")
+        click("See the categories")
         expect(page.locator(".card")).to_have_count(4)
         assert "Accuracy" not in page.get_by_role("tab").all_inner_texts()
 
@@ -60,8 +60,8 @@ def test_the_whole_loop(page, tmp_path):
         choose(page, "Move 1 ticked to", "Sky")
         click("Move")
         click("Retrain with my corrections")
-        expect(page.get_by_role("button", name="Open", exact=True)).to_have_count(2)
-        click("Open")
+        expect(page.get_by_role("button", name="See the categories", exact=True)).to_have_count(2)
+        click("See the categories")
         expect(page).to_have_url(re.compile("run=garden-corrected"))
 
         open_tab(page, "Cards")

@@ -1,0 +1,110 @@
+"""How fast the app answers in Chromium: starting, changing page, playing, and the tour's training run."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from os import environ
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks import common
+from gcd_core import cli
+
+_PAGES = ("Categories", "Geometry", "Matching", "Compare", "Evolution")
+_FRAMES = """() => new Promise((done) => {
+  const [start, frames] = [performance.now(), []];
+  const tick = (now) => (frames.push(now), now - start < 900 ? requestAnimationFrame(tick) : done(frames.length / 0.9));
+  requestAnimationFrame(tick);
+})"""
+
+
+@contextmanager
+def serving(runs: Path) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "gcd_core", "app", f"--runs={runs}", f"--port={port}"]
+    server = subprocess.Popen(command, env={**environ, "STREAMLIT_SERVER_HEADLESS": "true"}, stdout=subprocess.DEVNULL)
+    try:
+        while server.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.05)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+
+
+def answer(page: Page, act: Callable[[], None]) -> float:
+    """Seconds from an action until Streamlit has run the page and the browser has drawn it."""
+    page.wait_for_timeout(500)
+    page.evaluate("""() => {
+      const app = document.querySelector("[data-test-script-state]");
+      let began;
+      for (const kind of ["pointerup", "keyup"]) addEventListener(kind, () => (began ??= performance.now()), true);
+      window.answered = new Promise((done) => new MutationObserver(() => {
+        if (app.dataset.testScriptState === "notRunning") requestAnimationFrame(() => done(performance.now() - began));
+      }).observe(app, { attributeFilter: ["data-test-script-state"] }));
+    }""")
+    act()
+    return float(page.evaluate("window.answered")) / 1000
+
+
+def many_points(out: Path) -> None:
+    """Three epochs of 20,000 made-up vectors, to load the player."""
+    rng, truth = np.random.default_rng(0), np.arange(20_000) % 20
+    embeddings = [np.eye(20)[truth] + rng.normal(0, noise, (20_000, 20)) for noise in (0.3, 0.2, 0.1)]
+    np.savez(out / "points.npz", embeddings=embeddings, labels=truth, epochs=[0, 10, 20])
+    cli.main(["import", f"{out}/points.npz", "--known-classes=10", "--set=map_points=20000", f"--out={out}/points"])
+
+
+def main() -> None:
+    command = common.parser(__doc__, data="")
+    command.add_argument("runs", nargs="*", help="NC-GCD runs in the --out folder whose pages are to be timed")
+    options = command.parse_args()
+    many_points(options.out)
+    shutil.rmtree(options.out / "try-it", ignore_errors=True)
+    rows = {}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        began = time.perf_counter()
+        with serving(options.out) as app:
+            page.goto(app)
+            page.wait_for_selector("canvas.map")
+            rows["From launch to the player"] = f"{time.perf_counter() - began:.1f} s"
+
+            page.goto(f"{app}/evolution?run=points&colour=truth")
+            page.get_by_role("button", name="Play", exact=True).click()  # It plays for one second.
+            rows["Playing 20,000 points"] = f"{page.evaluate(_FRAMES):.0f} frames/s"
+
+            for run in options.runs:
+                page.goto(f"{app}/evolution?run={run}")
+                page.wait_for_selector("canvas.map")
+                for _ in range(2):  # The second round finds the server warm.
+                    times = {}
+                    for name in _PAGES:
+                        times[name] = answer(page, page.get_by_role("link", name=name).click)
+                        for tab in page.get_by_role("tab").all()[1:4]:
+                            times[f"{name}, {tab.inner_text()}"] = answer(page, tab.click)
+                slowest = max(times, key=times.__getitem__)
+                median = np.median(list(times.values()))
+                rows[f"A page or tab of {run}"] = f"median {median:.1f} s, slowest {times[slowest]:.1f} s ({slowest})"
+
+            page.goto(f"{app}/tour?step=10")
+            page.get_by_role("button", name="Train", exact=True).click()
+            began = time.perf_counter()
+            page.wait_for_selector("canvas.map", timeout=300_000)
+            rows["The tour's training run"] = f"{time.perf_counter() - began:.0f} s"
+    print(common.markdown(pd.DataFrame(rows.items(), columns=["", "Measured"])))
+
+
+if __name__ == "__main__":
+    main()
