@@ -22,11 +22,11 @@ _PAGES = {
 
 
 def navigation() -> Any:
+    st.set_page_config("GCD Explorer", str(assets() / "icon.svg"), "wide", initial_sidebar_state=230)
     st.session_state["navigated"] = True
     sections = {
         section: [
-            st.Page(app_home() / "pages" / f"{name}.py", title=title, url_path=name)
-            for name, title in pages.items()
+            st.Page(app_home() / "pages" / f"{name}.py", title=title, url_path=name) for name, title in pages.items()
         ]
         for section, pages in _PAGES.items()
     }
@@ -41,7 +41,7 @@ def page(title: str, picks_run: bool = True) -> Iterator[None]:
     if not st.session_state.get("navigated"):  # A link straight to a page of a fresh server skips app.py.
         navigation()
         st.rerun()
-    st.set_page_config(f"{title} · GCD Explorer", str(assets() / "icon.svg"), "wide", 230)
+    st.set_page_config(f"{title} · GCD Explorer")
     st.html(assets() / "app.css")
     if not is_loopback(st.get_option("server.address")):
         os.environ.setdefault(ROOTS_VARIABLE, str(library.home()))

@@ -29,6 +29,10 @@ def plain(text: object) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", unlinked)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def typed_path(text: str) -> Path:
     """A path as pasted, perhaps with the quotes that a file manager adds."""
     return allowed(Path(os.path.expanduser(text.strip().strip("\"'"))).absolute())  # noqa: PTH111 - never raises
@@ -105,6 +109,6 @@ def run_tiles(run: Run, rows: np.ndarray, captions: Sequence[str] = ()) -> str:
 def gallery(
     run: Run, rows: np.ndarray, heading: str, captions: Callable[[np.ndarray], list[str]] | None = None, most: int = 36
 ) -> None:
-    shown = f"{most} of {len(rows):,} images" if len(rows) > most else f"{len(rows)} image{'s' * (len(rows) != 1)}"
+    shown = f"{most} of {len(rows):,} images" if len(rows) > most else counted(len(rows), "image")
     st.markdown(f"**{plain(heading)}** · {shown}")
     st.html(run_tiles(run, rows[:most], captions(rows[:most]) if captions else ()))

@@ -51,6 +51,7 @@ def settle(page):
 
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
+    page.get_by_role("combobox", name=label).fill(option)
     page.get_by_role("option", name=option).first.click()
     settle(page)
 

@@ -44,8 +44,9 @@ class MapView {
       (groups.get(key) ?? groups.set(key, []).get(key)).push(point);
     }
     const radius = clamp((Math.min(width, height) / 4.5 / Math.sqrt(run.size)) * player.camera.zoom ** 0.4, 1, 5);
+    const litRadius = faded.length > run.size / 2 ? Math.max(radius, 2.5) : radius;
     this.drawPoints(pen, faded, FADED, radius);
-    for (const [key, points] of groups) this.drawPoints(pen, points, key, radius);
+    for (const [key, points] of groups) this.drawPoints(pen, points, key, litRadius);
     if (player.showPictures && run.hasPictures) this.drawPictures(pen, groups);
     this.drawPrototypes(pen, place, width, height);
     if (this.drag?.path) this.drawLasso(pen);
@@ -110,7 +111,7 @@ class MapView {
       pen.beginPath();
       for (const [dx, dy] of [[-1, 0], [0, -1], [1, 0], [0, 1]]) pen.lineTo(x + dx * radius, y + dy * radius);
       pen.closePath();
-      pen.fill();
+      if (shown.length <= 30) pen.fill(); // Small groups would hide behind a filled mark.
       pen.stroke();
     }
     if (shown.length > LEGEND_LIMIT) return;

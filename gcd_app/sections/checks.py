@@ -18,7 +18,7 @@ def checks(run: Run) -> None:
     _evidence_for_k(run)
     _confounds(run)
     if skipped := run.manifest["skipped"]:
-        st.subheader(f"{len(skipped):,} files or rows were skipped", anchor=False)
+        st.subheader(f"Skipped files and rows: {len(skipped):,}", anchor=False)
         table(pd.DataFrame(skipped, columns=["skipped", "reason"]), "skipped")
     if can_retrain(run):
         st.subheader("The command that repeats this run", anchor=False)

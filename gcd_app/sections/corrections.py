@@ -9,7 +9,7 @@ import streamlit as st
 
 from gcd_app import components, launcher, library, view
 from gcd_app.sections.cards import overview_of
-from gcd_app.widgets import download, gallery, plain, reporting, run_tiles
+from gcd_app.widgets import counted, download, gallery, plain, reporting, run_tiles
 from gcd_core import commands
 from gcd_core.analysis import categories as analysis
 from gcd_core.analysis.categories import Overview
@@ -79,7 +79,7 @@ def _toolbar(run: Run, categories: Categories) -> None:
     entries = run.edits.entries()
     with st.container(horizontal=True, vertical_alignment="center"):
         last = f"Last: {plain(_describe(entries[-1], categories))}." if entries else "The model's own output is kept."
-        st.markdown(f"**{len(entries)} edit{'s' * (len(entries) != 1)}.** {last}", width="stretch")
+        st.markdown(f"**{counted(len(entries), 'edit')}.** {last}", width="stretch")
         st.button("Undo", disabled=not entries, on_click=_undo, args=(run, entries[-1:]), icon=":material/undo:")
         download("CSV", lambda: to_csv(run.predictions()), "predictions.csv")
         if st.button("Retrain with my corrections", type="primary", disabled=not entries or not can_retrain(run)):
@@ -180,7 +180,7 @@ def _undo(run: Run, last: list[Edit]) -> None:
 
 
 def _describe(edit: Edit, categories: Categories) -> str:
-    names, images = categories.names, f"{len(edit.get('images', []))} images"
+    names, images = categories.names, counted(len(edit.get("images", [])), "image")
     match edit["action"]:
         case "rename":
             return f"renamed a category to {edit['name']}"

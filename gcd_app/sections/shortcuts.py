@@ -26,6 +26,7 @@ def views(runs: dict[str, Run]) -> None:
     lead = next(iter(runs.values()))
     rows = lead.probes().rows
     captions = lead.extras["shortcut"].iloc[rows].tolist() if "shortcut" in lead.extras else [""] * len(rows)
+    st.caption("Click an image." + " Its background *agrees* with its class, or *conflicts*." * any(captions))
     chosen = components.picker(lead, rows, captions, f"probe-{lead.manifest['id']}", only=0, side=56)
     at = rows.tolist().index(chosen[0])
     if lead.truth[rows[at]] >= 0:
@@ -38,7 +39,7 @@ def views(runs: dict[str, Run]) -> None:
         if probes.attention.size:
             side.html(_row(list(map(shortcuts.with_attention, pictures, probes.attention[at])), ["Attention"] * 3))
     st.caption(
-        "Click an image above. ClearGCD's semantic view alignment (SVA) swaps patches around the centre for another "
+        "ClearGCD's semantic view alignment (SVA) swaps patches around the centre for another "
         "class's, and trains the prediction to stay as it is on the weak view, a plain crop. Bright areas are where "
         "the last block's class token attends."
     )

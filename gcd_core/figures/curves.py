@@ -60,5 +60,7 @@ def k_evidence(evidence: pd.DataFrame, chosen: int) -> go.Figure:
         f"after {epoch} epochs" if epoch else "frozen features": (100 * rows.set_index("k")["score"], colour)
         for (epoch, rows), colour in groups
     }
-    chart = lines(series, "Labelled images grouped correctly (%)", x="K, the number of categories")
-    return chart.add_vline(chosen, line_dash="dash", annotation_text=f"K = {chosen}")
+    chart = lines(series, "Accuracy on labels (%)", x="K, the number of categories")
+    return chart.add_vline(
+        chosen, line_dash="dash", annotation_text=f"K = {chosen}", annotation_position="bottom right"
+    )

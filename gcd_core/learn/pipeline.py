@@ -121,7 +121,9 @@ def save_model(recorder: Recorder, encoder: Encoder, method: Method[Any], state:
     write_arrays(folder / layout.FEATURES, {"vectors": quantise(to_numpy(encoder.frozen))})
     if isinstance(method.options, SimGCDSettings) and encoder.backbone is not None:
         backbone = encoder.backbone.with_tensors(weights.below(state, "backbone."))
-        seen = probes.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(recorder.run))
+        seen = probes.probe(
+            encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(recorder.run)
+        )
         write_arrays(folder / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
 
 

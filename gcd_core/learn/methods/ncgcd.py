@@ -77,7 +77,9 @@ class NCGCD(CMS[Options]):
         nearest = nearest_centre(z, frame)
         if self.options.readout == "prototypes":
             return Readout(z, nearest, frame)
-        clusters = self.cluster(self.clustering_space(self._epoch, features)) if self._clusters is None else self._clusters
+        clusters = (
+            self.cluster(self.clustering_space(self._epoch, features)) if self._clusters is None else self._clusters
+        )
         return Readout(z, match_rounds(clusters, nearest, self.task.k)[clusters], frame)
 
     def clustering_space(self, epoch: int, features: Tensor) -> np.ndarray:
