@@ -24,7 +24,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     method: str
-    """The method's name."""
+    """How categories are found."""
     preset: Literal["short", "paper"] = "short"
     """Defaults measured for short runs, or the published settings."""
     k: Annotated[int, Field(ge=2, le=limits.CATEGORIES)] | Literal["auto"] = "auto"

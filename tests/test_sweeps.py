@@ -91,3 +91,9 @@ def test_a_failed_job_keeps_its_message(tmp_path):
     job = jobs.start(tmp_path, ["train", str(tmp_path / "missing"), f"--out={tmp_path}/run"], tmp_path / "run")
     wait_for(lambda: job.state != "running")
     assert (job.state, "does not exist" in job.error) == ("failed", True)
+
+
+def test_methods_differing_defaults_are_not_swept_settings(tmp_path):
+    data = write_vectors(tmp_path / "data.npz")
+    assert main(["sweep", str(data), f"--out={tmp_path}/s", "--grid=method=kmeans,cms", "--seeds=0"]) == 0
+    assert Sweep(tmp_path / "s").varied == ["method"]

@@ -44,7 +44,8 @@ def span_chart(run: Run, chosen: list[int], epoch: int) -> None:
     chart(
         figure,
         "A true projection, unlike t-SNE: images on the flat through these classes' prototypes, up to 150 per class. "
-        "Collapse gathers each class at a corner. Seen from the middle, three corners of a simplex lie 120° apart.",
+        "Collapse gathers each class at a corner, and images in the middle went to some other prototype. Seen from "
+        "there, three corners of a simplex lie 120° apart.",
         "span",
     )
 

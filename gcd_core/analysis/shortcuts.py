@@ -14,7 +14,7 @@ _HEAT = np.array([255, 225, 60])
 
 
 def probe_rows(run: Run) -> np.ndarray:
-    """The unlabelled images to show, the same for all runs on a split. Half have a conflicting background, if any do."""
+    """Unlabelled images to show, the same for all runs on a split. Half have a conflicting background, if any do."""
     rows = np.flatnonzero(run.labels < 0)
     conflicts = rows[run.extras["shortcut"].to_numpy()[rows] == "conflicts"] if "shortcut" in run.extras else rows[:0]
     return pd.unique(np.concatenate([conflicts[: _PROBES // 2], np.setdiff1d(rows, conflicts), rows]))[:_PROBES]

@@ -46,9 +46,10 @@ class Sweep:
 
     @cached_property
     def varied(self) -> list[str]:
-        """The settings, the seed apart, that differ between cells."""
+        """The settings, the seed apart, that differ between cells. Methods' differing defaults do not count."""
         table = pd.DataFrame(self.cells.values()).drop(columns=["seed", "device", "record"], errors="ignore")
-        return [name for name in table if table[name].dropna().astype(str).nunique() > 1]
+        counts = table.astype(str).groupby("method").nunique().max()
+        return ["method"] * (table["method"].nunique() > 1) + counts.index[counts > 1].tolist()
 
     @cached_property
     def results(self) -> pd.DataFrame:
