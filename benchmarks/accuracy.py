@@ -21,6 +21,10 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
         "both": NCGCD,
         "both, SCM off": NCGCD | {"scm": False},
     },
+    "scm": {
+        "plain Ward": NCGCD | {"clustering": "ward"},
+        "plain Ward, SCM off": NCGCD | {"clustering": "ward", "scm": False},
+    },
     "cleargcd": {
         "SimGCD": {"method": "simgcd"},
         "+ SVA": CLEARGCD | {"ssr": False},

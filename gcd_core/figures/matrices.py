@@ -17,18 +17,24 @@ def counts(
     filled, small = np.argwhere(table), len(rows) <= _NUMBERS_UP_TO
     values = table[tuple(filled.T)]
     heat = go.Heatmap(
-        z=table, colorscale=style.SEQUENTIAL, zmin=0, hoverinfo="skip", showscale=not small, colorbar=_bar("Images")
+        z=table.astype(np.int32),
+        colorscale=style.SEQUENTIAL,
+        zmin=0,
+        hoverinfo="skip",
+        showscale=not small,
+        colorbar=_bar("Images"),
     )
-    ink = {"color": np.where(values > table.max() * 0.45, "white", style.INK).tolist(), "size": 11}
+    ink = np.where(values > table.max() * 0.45, "white", style.INK).tolist() if small else style.INK
+    down, across = (np.array([style.plain(name) for name in names], dtype=object) for names in (rows, columns))
     cells = go.Scatter(
         x=filled[:, 1].tolist(),
         y=filled[:, 0].tolist(),
         mode="markers+text" if small else "markers",
         text=values.tolist(),
-        textfont=ink,
+        textfont={"color": ink, "size": 11},
         marker={"symbol": "square", "size": max(5, (height - 140) / len(rows)), "color": "rgba(0,0,0,0)"},
         unselected={"textfont": {"color": style.INK}},
-        customdata=[[style.plain(rows[row]), style.plain(columns[column])] for row, column in filled],
+        customdata=np.stack([down[filled[:, 0]], across[filled[:, 1]]], axis=1),
         hovertemplate=f"{y}: %{{customdata[0]}}<br>{x}: %{{customdata[1]}}<br>%{{text}} images<extra></extra>",
         showlegend=False,
     )
