@@ -22,7 +22,7 @@ def form() -> None:
     with left:
         source = _source()
     with right:
-        task = st.segmented_control("What to do", [_TRAIN, _SWEEP, _IMPORT], default=_TRAIN, required=True)
+        task = st.segmented_control("What to do", [_TRAIN, _SWEEP, _IMPORT], default=_TRAIN, required=True, wrap=True)
         overrides = _settings(trains=task != _IMPORT)
         more = _grid(overrides) if task == _SWEEP else _checkpoints() if task == _IMPORT else []
         name = st.text_input("Name", placeholder="Optional", persist_state="session", key="run-name")
@@ -56,7 +56,7 @@ def form() -> None:
 
 
 def _source() -> Source | None:
-    origin = st.segmented_control("Images", [_FOLDER, _ZIP, _DEMO], default=_FOLDER, required=True)
+    origin = st.segmented_control("Images", [_FOLDER, _ZIP, _DEMO], default=_FOLDER, required=True, wrap=True)
     if origin == _DEMO:
         return Source("demo")
     if origin == _FOLDER:
@@ -66,7 +66,9 @@ def _source() -> Source | None:
         upload = st.file_uploader("Zip of images", type="zip")
         data = launcher.keep_upload(upload) if upload else None
 
-    kind = st.segmented_control("Labels", [_FOLDERS, _TABLE, _UPLOAD, _BENCHMARK], default=_FOLDERS, required=True)
+    kind = st.segmented_control(
+        "Labels", [_FOLDERS, _TABLE, _UPLOAD, _BENCHMARK], default=_FOLDERS, required=True, wrap=True
+    )
     labels, known = None, None
     if kind == _FOLDERS:
         st.caption("One subfolder per known class. The other images lie loose, or in a subfolder named *unlabelled*.")
