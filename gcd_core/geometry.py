@@ -15,7 +15,8 @@ def normalise(vectors: np.ndarray) -> np.ndarray:
 
 def whiten(vectors: np.ndarray, strength: float, width: int = 128) -> np.ndarray:
     """Unit vectors on the main principal axes, with their spreads evened out: not at all at 0, and fully at 1."""
-    centred = normalise(vectors) - normalise(vectors).mean(axis=0)
+    unit = normalise(vectors)
+    centred = unit - unit.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
     floor = max(1e-3 * variances[-1], 1e-12)  # Axes with next to no spread hold only rounding noise.
     return normalise(centred @ axes[:, -width:] * np.maximum(variances[-width:], floor) ** (-strength / 2))

@@ -193,12 +193,8 @@ def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tu
         raise GCDError(f"blocks is {settings.blocks}, but {settings.backbone} has only {depth}. Use at most that.")
     if settings.views == "fresh":
         return settings.blocks, []
-    gigabytes = (
-        images
-        * (settings.views + (settings.patching.views if settings.patching else 0))
-        * backbone.bytes_per_view
-        / 1e9
-    )
+    cached_views = settings.views + (settings.patching.views if settings.patching else 0)
+    gigabytes = images * cached_views * backbone.bytes_per_view / 1e9
     if gigabytes > settings.cache_gb:
         return 0, [
             f"Tokens would take {gigabytes:.1f} GB, over the budget of {settings.cache_gb:g} GB, so only a head "
