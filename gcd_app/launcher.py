@@ -19,6 +19,7 @@ from gcd_core.jobs import Job
 from gcd_core.runs.reader import Run
 from gcd_core.sources import Source
 
+_JOBS_SHOWN = 2
 _STATES = {
     "running": ":blue-badge[running]",
     "finished": ":green-badge[finished]",
@@ -41,9 +42,15 @@ def job_list(only: Path | None = None, opens: str | None = "categories") -> None
 
     @st.fragment(run_every=1.0 if running else None)
     def draw() -> None:
-        for job in listed():
-            with st.container(border=True), reporting():
-                _job(job, opens)
+        every = listed()
+        earlier = [job for job in every[_JOBS_SHOWN:] if job.state != "running"]
+        for job in every:
+            if job not in earlier:
+                _card(job, opens)
+        if earlier:
+            with st.expander("Earlier jobs"):
+                for job in earlier:
+                    _card(job, opens)
         if [job.out for job in listed() if job.state == "running"] != running:
             st.rerun()  # Only now, so that a click made as a job ends is not lost.
 
@@ -88,6 +95,11 @@ def gather_uploads(uploads: Sequence[UploadedFile], folder: Path) -> None:
 
 def _file_name(upload: UploadedFile) -> str:
     return upload.name.replace("\\", "/").rsplit("/", 1)[-1].lstrip(".") or "upload"
+
+
+def _card(job: Job, opens: str | None) -> None:
+    with st.container(border=True), reporting():
+        _job(job, opens)
 
 
 def _job(job: Job, opens: str | None) -> None:
