@@ -1,13 +1,8 @@
 """How fast the app answers in Chromium: starting, changing page, playing, and the tour's training run."""
 
 import shutil
-import socket
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from os import environ
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +10,7 @@ import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import common
+from benchmarks.server import serving
 from gcd_core import cli
 
 _PAGES = ("Categories", "Geometry", "Matching", "Compare", "Evolution")
@@ -23,23 +19,6 @@ _FRAMES = """() => new Promise((done) => {
   const tick = (now) => (frames.push(now), now - start < 900 ? requestAnimationFrame(tick) : done(frames.length / 0.9));
   requestAnimationFrame(tick);
 })"""
-
-
-@contextmanager
-def serving(runs: Path) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "gcd_core", "app", f"--runs={runs}", f"--port={port}"]
-    server = subprocess.Popen(command, env={**environ, "STREAMLIT_SERVER_HEADLESS": "true"}, stdout=subprocess.DEVNULL)
-    try:
-        while server.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.kill()
 
 
 def answer(page: Page, act: Callable[[], None]) -> float:
@@ -76,7 +55,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         began = time.perf_counter()
-        with serving(options.out) as app:
+        with serving(options.out.absolute()) as app:
             page.goto(app)
             page.wait_for_selector("canvas.map")
             rows["From launch to the player"] = f"{time.perf_counter() - began:.1f} s"

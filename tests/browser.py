@@ -1,16 +1,9 @@
-"""A real server and a real browser, both on this machine."""
+"""Drive the app in a real browser."""
 
 import os
 import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 
 import pytest
-
-from tests.support import ROOT
 
 
 def require_browser():
@@ -20,25 +13,6 @@ def require_browser():
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH or in BROWSER_PATH")
     return path
-
-
-@contextmanager
-def serving(runs, *more, command=(sys.executable, "-m", "gcd_core"), **environment):
-    """Start the app and yield its address."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), "STREAMLIT_SERVER_HEADLESS": "true", **environment}
-    server = subprocess.Popen([*command, "app", f"--runs={runs}", f"--port={port}", *more], env=environment, cwd=runs)
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0 or server.poll() is not None:
-                    break
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.kill()
-        server.wait()
 
 
 def settle(page):

@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser import require_browser, serving
+from benchmarks.server import serving
+from tests.browser import require_browser
 
 expect.set_options(timeout=40_000)
 

@@ -6,7 +6,8 @@ import shutil
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.browser import choose, open_tab, serving, settle
+from benchmarks.server import serving
+from tests.browser import choose, open_tab, settle
 from tests.support import QUICK, write_images
 
 
