@@ -31,8 +31,18 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
         "+ SSR": CLEARGCD | {"sva": False},
         "+ both": CLEARGCD,
     },
+    "auto": {
+        "auto": AUTO,
+        "no diffusion": AUTO | {"diffusion": False},
+        "no novelty": AUTO | {"novelty": 0},
+        "no whitening": AUTO | {"whitening": False},
+        "trained features only": AUTO | {"frozen_share": 0},
+        "frozen features only": AUTO | {"frozen_share": 1, "epochs": 1},
+        "no alignment": AUTO | {"beta": 0},
+    },
     "k": {"K given": AUTO, "K estimated": AUTO | {"k": "auto"}},
-    "views": {"cached": AUTO, "fresh": AUTO | {"views": "fresh"}},
+    "views": {"two fixed": NCGCD, "fresh": NCGCD | {"views": "fresh"}},
+    "cheaper": {"default": AUTO, "one view": AUTO | {"views": 1}, "112 px": AUTO | {"image_size": 112}},
 }
 
 

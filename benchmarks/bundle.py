@@ -50,7 +50,7 @@ def features() -> None:
     dataset = Source("demo").load()
     settings = presets.resolve({}, dataset.suggested)
     passes = TrunkPasses(dataset.training, load_backbone(settings.backbone, settings.image_size), True, ProgressBars())
-    views = [passes.features(number) for number in range(2)]
+    views = [passes.features(passes.plain(number)) for number in range(2)]
     items = dataset.items[::2]
     np.savez_compressed(
         DEMO / "features.npz",

@@ -25,7 +25,7 @@ def source(text: str) -> Source:
 
 
 def title(data: Source) -> str:
-    return "-".join(Path(part).stem for part in (data.data, data.split_file) if part)
+    return Path(data.split_file or data.data).stem
 
 
 def mean_and_sd(values: Sequence[float] | pd.Series, scale: float = 100) -> str:

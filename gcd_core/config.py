@@ -124,9 +124,13 @@ class NCGCDSettings(CMSSettings):
 
 class AutoSettings(NCGCDSettings):
     frozen_share: Share = 0.5
-    """The frozen features' say in the clustering, to which it rises from 0 over the run."""
-    whitening: Share = 0.5
-    """How far the frozen features' principal axes are evened out first."""
+    """The frozen features' say in the clustering, against the trained embedding's."""
+    whitening: bool = True
+    """Discount the directions in which frozen features of one known class differ."""
+    diffusion: bool = True
+    """Cluster by paths between neighbours, not by straight distances."""
+    novelty: Weight = 3.0
+    """How strongly images with few labelled ones nearby are kept apart from the known classes."""
 
 
 class SimGCDSettings(TrainedSettings):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gcd_core import limits
+from gcd_core.diffusion import NeighbourGraph, labelling_rate
 from gcd_core.geometry import group_means, row_blocks
 from gcd_core.matching import best_match, overlap
 from gcd_core.ward import Tree, ward_tree
@@ -24,13 +25,23 @@ def estimate_k(embedding: np.ndarray, labels: np.ndarray) -> KEstimate:
 
     The labels say nothing while only novel classes split, so their score has a flat top. Its far end is the better
     guess, since too few categories cost more than too many; the silhouette stops it where clear groups break up.
+    The top ends early when a broad known class splits before the novel ones do, so `k_by_size` can up to double K.
     """
     candidates, tree, scores = _try_cuts(embedding, labels)
     best = scores.max()
     plateau = np.flatnonzero(scores >= best - np.sqrt(best * (1 - best) / (labels >= 0).sum()) / 2)
     shapes = np.array([silhouette(embedding, tree.cut(candidates[at])) for at in plateau])
     chosen = plateau[shapes >= shapes.max() - _SILHOUETTE_SLACK * abs(shapes.max())][-1]
+    by_size = min(k_by_size(embedding, labels), 2 * candidates[chosen])
+    chosen = max(chosen, np.abs(candidates - by_size).argmin())
     return KEstimate(int(candidates[chosen]), _evidence(0, candidates, scores))
+
+
+def k_by_size(embedding: np.ndarray, labels: np.ndarray) -> float:
+    """K if the novel classes were as large as the known ones. Look-alikes dilute the labels, so it tends to be low."""
+    known = int(labels.max()) + 1
+    rate = labelling_rate(NeighbourGraph(embedding, labels, known, seed=0).labelled_share(), labels, 0.8)
+    return float(known * rate / (labels >= 0).mean())
 
 
 def best_labelled_cut(embedding: np.ndarray, labels: np.ndarray, epoch: int) -> KEstimate:

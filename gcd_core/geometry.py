@@ -13,13 +13,15 @@ def normalise(vectors: np.ndarray) -> np.ndarray:
     return unit
 
 
-def whiten(vectors: np.ndarray, strength: float, width: int = 128) -> np.ndarray:
-    """Unit vectors on the main principal axes, with their spreads evened out: not at all at 0, and fully at 1."""
+def whiten_within(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Centred unit vectors, shrunk along the directions in which images of one known class differ.
+
+    Half the mean variance is added to each direction's, so that a few labels change little else.
+    """
     unit = normalise(vectors)
-    centred = unit - unit.mean(axis=0)
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    floor = max(1e-3 * variances[-1], 1e-12)  # Axes with next to no spread hold only rounding noise.
-    return normalise(centred @ axes[:, -width:] * np.maximum(variances[-width:], floor) ** (-strength / 2))
+    offsets = unit[labels >= 0] - group_means(unit, labels, labels.max() + 1)[labels[labels >= 0]]
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+    return normalise((unit - unit.mean(axis=0)) @ (axes * (variances + variances.mean() / 2 + 1e-9) ** -0.5))
 
 
 def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

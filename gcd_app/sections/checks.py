@@ -56,7 +56,8 @@ def _evidence_for_k(run: Run) -> None:
     chart(
         curves.k_evidence(run.k_evidence, len(run.names)),
         "All images were clustered into K groups without labels, and the groups were checked against the labels. "
-        "Too few groups merge known classes and too many split them. A flat top means that K is uncertain.",
+        "Too few groups merge known classes and too many split them. A flat top means that K is uncertain. "
+        "K lies past the top when there are too many images for so few categories of the known classes' size.",
         "evidence-for-k",
     )
 

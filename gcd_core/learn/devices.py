@@ -11,8 +11,7 @@ from torch import Tensor
 
 from gcd_core.errors import GCDError, first_line
 
-CPU_BATCH = 8
-"""Views per pass through a whole backbone. More would spill out of a CPU's cache and run slower."""
+_CPU_PIXELS = 8 * 224**2
 
 
 def choose_device(name: str) -> torch.device:
@@ -33,6 +32,11 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     return nullcontext()
 
 
+def cpu_batch(size: int) -> int:
+    """Views of this side per pass through a whole backbone. More would spill out of a CPU's cache and run slower."""
+    return max(1, _CPU_PIXELS // size**2)
+
+
 def has_room(device: torch.device, size: int) -> bool:
     """Whether `size` bytes can stay on a GPU and leave most of it for training."""
     return device.type == "cuda" and size < 0.4 * torch.cuda.mem_get_info(device)[0]
@@ -41,9 +45,9 @@ def has_room(device: torch.device, size: int) -> bool:
 class ShrinkingBatches:
     """Runs a network over pixels without gradients, halving the batch whenever memory runs out."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, image_size: int) -> None:
         self.device = device
-        self.size = CPU_BATCH if device.type == "cpu" else 64
+        self.size = cpu_batch(image_size) if device.type == "cpu" else 64
 
     def __call__(self, network: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
         while True:

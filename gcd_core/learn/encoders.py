@@ -16,7 +16,7 @@ from gcd_core.errors import GCDError
 from gcd_core.geometry import normalise
 from gcd_core.learn import views
 from gcd_core.learn.backbones import Backbone, load_backbone
-from gcd_core.learn.devices import CPU_BATCH, has_room, mixed_precision
+from gcd_core.learn.devices import cpu_batch, has_room, mixed_precision
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.learn.passes import TrunkPasses, run_on_clean_views
 from gcd_core.progress import Progress, silent
@@ -36,8 +36,11 @@ class Encoder:
     def start(self) -> None:
         """Do what the first map needs, and no more."""
 
-    def prepare(self, k: int, patched: bool) -> Tensor:
-        """Do what training needs, and return the untrained features averaged over the fixed views."""
+    def prepare(self, k: int, patched: bool) -> None:
+        """Do what training needs."""
+
+    def frozen_mean(self) -> Tensor:
+        """The untrained features averaged over the fixed views, after `prepare`."""
         return self.frozen
 
     def clean(self) -> Tensor:
@@ -64,7 +67,7 @@ class VectorEncoder(Encoder):
         self.vectors = torch.from_numpy(np.asarray(self.data.vectors, dtype=np.float32)).to(self.device)
         self.frozen = self.vectors[:, 0]
 
-    def prepare(self, k: int, patched: bool) -> Tensor:
+    def frozen_mean(self) -> Tensor:
         return self.vectors.mean(dim=1)
 
     def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
@@ -85,17 +88,21 @@ class CachedEncoder(Encoder):
         self._plain = int(settings.views)
 
     def start(self) -> None:
-        self.frozen = self.passes.features(0).to(self.device)
-        self._add_view(self.passes.plain(0))
+        keys = self.passes.plain(0)
+        self.frozen = self.passes.features(keys).to(self.device)
+        self._add_view(keys)
 
-    def prepare(self, k: int, patched: bool) -> Tensor:
+    def prepare(self, k: int, patched: bool) -> None:
         for number in range(len(self._views), self._plain):
             self._add_view(self.passes.plain(number))
         if patched and (patching := self.settings.patching):
             classes = self.frozen_classes(k)
             for number in range(patching.views):
                 self._add_view(self.passes.patched(number, classes, patching.share))
-        return torch.stack([self.passes.features(number) for number in range(self._plain)]).mean(dim=0).to(self.device)
+
+    def frozen_mean(self) -> Tensor:
+        each = [self.passes.features(self.passes.keys(number)) for number in range(self._plain)]
+        return torch.stack(each).mean(dim=0)
 
     @torch.no_grad()
     def clean(self) -> Tensor:
@@ -142,7 +149,7 @@ class FreshEncoder(Encoder):
         self._sources = [source for source in self.data.sources if source is not None]
 
     def start(self) -> None:
-        self.frozen = self.passes.features(0).to(self.device)
+        self.frozen = self.passes.features(self.passes.plain(0)).to(self.device)
 
     def clean(self) -> Tensor:
         if not self.tuned():
@@ -160,7 +167,7 @@ class FreshEncoder(Encoder):
             for at, view in enumerate(second):
                 other = second[views.partner(at, patch_classes[ids], rng)]
                 pixels[len(ids) + at] = views.patched_view(view, other, self.backbone.grid, patching.share, rng)
-        size = CPU_BATCH if self.device.type == "cpu" else len(pixels)
+        size = cpu_batch(self.backbone.size) if self.device.type == "cpu" else len(pixels)
         with mixed_precision(self.device):
             return torch.cat([self.backbone(pixels[at : at + size]) for at in range(0, len(pixels), size)]).float()
 

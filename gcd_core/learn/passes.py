@@ -29,7 +29,7 @@ class TrunkPasses:
     def __init__(self, data: TrainingSet, backbone: Backbone, with_tokens: bool, progress: Progress) -> None:
         self.data, self.backbone, self.with_tokens, self.progress = data, backbone, with_tokens, progress
         self.cache = Cache(cache_home() / backbone.fingerprint, with_tokens)
-        self._run = ShrinkingBatches(backbone.mean.device)
+        self._run = ShrinkingBatches(backbone.mean.device, backbone.size)
 
     def keys(self, number: int) -> list[str]:
         return [f"{content}-{number}" for content in self.data.contents]
@@ -40,9 +40,9 @@ class TrunkPasses:
         self._fill({key: partial(self._draw, row, number) for row, key in enumerate(keys)}, stage)
         return keys
 
-    def features(self, number: int) -> Tensor:
-        """The untrained backbone's output for one view of every image."""
-        return torch.stack(self.cache.rows(self.plain(number), "features"))
+    def features(self, keys: Sequence[str]) -> Tensor:
+        """The untrained backbone's output for views that are in the cache."""
+        return torch.stack(self.cache.rows(keys, "features"))
 
     def patched(self, number: int, classes: np.ndarray, share: float) -> list[str]:
         """SVA's views, each patched from one image of another class."""
@@ -109,7 +109,7 @@ def run_on_clean_views(
 ) -> Tensor:
     """A network's output for every image, without the cache."""
     sources = [source for source in data.sources if source is not None]
-    run, outputs = ShrinkingBatches(device), []
+    run, outputs = ShrinkingBatches(device, size), []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for start in range(0, len(sources), SHARD):
             pixels = pool.map(partial(views.clean_view, size=size), sources[start : start + SHARD])

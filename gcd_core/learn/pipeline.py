@@ -81,7 +81,8 @@ def _fit(dataset: Dataset, settings: Settings, encoder: Encoder, folder: Path, p
     first, losses = trainer.restore(folder / layout.STATE) if trainer else (0, {})
 
     def begin_training() -> None:
-        method.begin(encoder.prepare(estimate.k, patched=method.patch_classes() is not None))
+        encoder.prepare(estimate.k, patched=method.patch_classes() is not None)
+        method.begin(encoder.frozen_mean)
         progress("Training", first, settings.epochs)
 
     if first:

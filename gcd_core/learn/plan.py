@@ -10,6 +10,7 @@ import torch
 
 from gcd_core.config import Settings
 from gcd_core.data.dataset import Dataset
+from gcd_core.learn.cache import SHARD
 from gcd_core.learn.devices import ShrinkingBatches, choose_device
 from gcd_core.learn.encoders import CachedEncoder, FreshEncoder, build_encoder
 from gcd_core.progress import silent
@@ -30,12 +31,13 @@ def plan(dataset: Dataset, settings: Settings) -> dict[str, Any]:
         keys = [key for number in range(cached) for key in passes.keys(number)]
         missing = sum(map(len, passes.cache.missing(keys)))
         missing += images * settings.patching.views if settings.patching and settings.views != "fresh" else 0
-        pixels = np.zeros((8, backbone.size, backbone.size, 3), np.uint8)
-        per_view = _time(lambda: ShrinkingBatches(device)(backbone, pixels).cpu()) / len(pixels)
+        run = ShrinkingBatches(device, backbone.size)
+        pixels = np.zeros((min(run.size, SHARD), backbone.size, backbone.size, 3), np.uint8)
+        per_view = _time(lambda: run(backbone, pixels).cpu()) / len(pixels)
         seconds += per_view * (missing + (3.2 * images * settings.epochs if settings.views == "fresh" else 0))
         if passes.with_tokens:
             cache_bytes = missing * backbone.bytes_per_view
-            block, tokens = backbone.last_block(), ShrinkingBatches(device)(backbone.trunk, pixels).repeat(16, 1, 1)
+            block, tokens = backbone.last_block(), run(backbone.trunk, pixels[:1]).repeat(128, 1, 1)
             step = _time(lambda: torch.autograd.grad(block(tokens).sum(), block.block.attn.qkv.weight)[0].cpu())
             seconds += 4 * images * settings.epochs * step / len(tokens)  # Two views, the head and the evaluation.
     copies = defaultdict(list)

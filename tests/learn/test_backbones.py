@@ -95,7 +95,7 @@ def test_the_trunks_batch_shrinks_when_memory_runs_out():
             raise torch.OutOfMemoryError
         return torch.from_numpy(pixels)
 
-    assert ShrinkingBatches(torch.device("cpu"))(network, np.arange(11.0)).tolist() == list(range(11))
+    assert ShrinkingBatches(torch.device("cpu"), 224)(network, np.arange(11.0)).tolist() == list(range(11))
 
 
 @needs_gpu

@@ -1,5 +1,6 @@
 """What the trainer asks of a method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -55,8 +56,8 @@ class Method(nn.Module, Generic[Options]):
         """Unit vectors: the space that the pages show."""
         return F.normalize(features)
 
-    def begin(self, frozen: Tensor) -> None:
-        """See every image's untrained features, averaged over its views, before training starts or resumes."""
+    def begin(self, frozen: Callable[[], Tensor]) -> None:
+        """Called before training starts or resumes. `frozen` gives the untrained features, averaged over views."""
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         """See every image's clean view after `epoch` epochs, starting at 0, and prepare for the next."""
