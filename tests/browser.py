@@ -23,6 +23,11 @@ def settle(page):
     assert page.get_by_test_id("stException").count() == 0
 
 
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+    settle(page)
+
+
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("combobox", name=label).fill(option)

@@ -7,7 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from benchmarks.server import serving
-from tests.browser import choose, open_tab, settle
+from tests.browser import choose, click, open_tab, settle
 from tests.support import QUICK, write_images
 
 
@@ -18,39 +18,35 @@ def test_the_whole_loop(page, tmp_path):
     (tmp_path / "labels.csv").write_text("File;Species\n" + "".join(rows))
     (home := tmp_path / "runs").mkdir()
 
-    def click(name, role="button"):
-        page.get_by_role(role, name=name, exact=True).first.click()
-        settle(page)
-
     with serving(home) as app:
         page.goto(f"{app}/train")
-        click("Upload a zip", "radio")
+        click(page, "Upload a zip", "radio")
         page.locator("input[type=file]").set_input_files(shutil.make_archive(photos, "zip", photos))
-        click("Upload a table", "radio")
+        click(page, "Upload a table", "radio")
         page.locator("input[type=file]").last.set_input_files(tmp_path / "labels.csv")
         page.get_by_text("More settings").click()
         page.get_by_label("Any other setting").fill("\n".join(f"{name}={value}" for name, value in QUICK.items()))
         page.get_by_role("textbox", name="Name", exact=True).fill("garden")
         page.keyboard.press("Enter")
         settle(page)
-        click("Check the images")
+        click(page, "Check the images")
         expect(page.get_by_test_id("stMetricValue").first).to_have_text("48")
         assert page.get_by_test_id("stMetricValue").all_inner_texts()[:4] == ["48", "36", "1", "0"]
         expect(page.get_by_test_id("stCode")).to_contain_text("gcd-explorer train")
-        click("Start")
+        click(page, "Start")
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
         page.goto("about:blank")
 
     with serving(home) as app:  # The job has outlived both the tab and the app.
         page.goto(f"{app}/train")
-        click("See the categories")
+        click(page, "See the categories")
         expect(page.locator(".card")).to_have_count(4)
         assert "Accuracy" not in page.get_by_role("tab").all_inner_texts()
 
         open_tab(page, "Correct")
         for name in ("Mistake", "Sky"):
             page.get_by_role("textbox", name="Name", exact=True).fill(name)
-            click("Rename")
+            click(page, "Rename")
             expect(page.get_by_text(f"renamed a category to {name}")).to_be_visible()
             if name == "Mistake":
                 page.get_by_role("button", name="Undo").click()
@@ -59,10 +55,10 @@ def test_the_whole_loop(page, tmp_path):
         colour = re.search("blue|yellow", page.locator("button.tile").first.get_attribute("title"))[0]
         page.locator("button.tile").first.click()
         choose(page, "Move 1 ticked to", "Sky")
-        click("Move")
-        click("Retrain with my corrections")
+        click(page, "Move")
+        click(page, "Retrain with my corrections")
         expect(page.get_by_role("button", name="See the categories", exact=True)).to_have_count(2)
-        click("See the categories")
+        click(page, "See the categories")
         expect(page).to_have_url(re.compile("run=garden-corrected"))
 
         open_tab(page, "Cards")
@@ -75,7 +71,7 @@ def test_the_whole_loop(page, tmp_path):
         new = write_images(tmp_path / "new", lambda colour, number: f"{colour}.png", per_class=1, seed=4)
         page.locator("input[type=file]").set_input_files([new / f"{colour}.png", new / "red.png"])
         settle(page)
-        click("Sort them into these categories")
+        click(page, "Sort them into these categories")
         with page.expect_download() as download:
             page.get_by_role("button", name="One row per image").click()
         assert set(pd.read_csv(download.value.path())["category"]) == {"Sky", "red"}

@@ -1,0 +1,60 @@
+"""The forms and menus that start work other than a plain run."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+import gcd_core
+from gcd_core.runs.sweep import Sweep
+from gcd_core.sources import Source
+from tests.browser import choose, click, open_tab, settle
+from tests.support import blobs, write_vectors
+
+
+def enter(page, label, text):
+    page.get_by_role("textbox", name=label).first.fill(text)
+    page.keyboard.press("Control+Enter" if "line" in label else "Enter")
+    settle(page)
+
+
+def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, home, tmp_path):
+    vectors = write_vectors(tmp_path / "vectors.npz")
+    page.goto(f"{app}/train")
+    enter(page, "Folder on this computer", str(vectors))
+    click(page, "Sweep settings", "radio")
+    enter(page, "Values to try, one setting per line", "epochs=1,2")
+    enter(page, "Seeds", "0")
+    click(page, "Check the images")
+    click(page, "Start")
+    expect(page.get_by_role("link", name="See the trade-offs")).to_be_visible()
+    assert sorted(Sweep(home / "vectors-sweep").results["epochs"]) == [1, 2]
+
+    images = Source(str(vectors)).load().table()["image"].to_numpy(str)
+    np.savez(tmp_path / "mine.npz", embeddings=blobs()[0], images=images)
+    click(page, "Load a checkpoint", "radio")
+    enter(page, "Checkpoint files, one per line", str(tmp_path / "mine.npz"))
+    click(page, "Start")
+    expect(page.get_by_role("button", name="See the categories")).to_be_visible()
+    assert gcd_core.open_run(home / "vectors-import").summary["images"] == 120
+
+    run = gcd_core.discover(vectors, home / "whole", epochs=2, k=4)
+    page.goto(f"{app}/categories?run=whole")
+    open_tab(page, "Checks")
+    choose(page, "Hide the labels of", run.manifest["known"][0])
+    page.keyboard.press("Escape")
+    click(page, "Train without them")
+    expect(page.get_by_text("Earlier jobs")).to_be_visible()
+    expect(page.get_by_role("button", name="See the categories")).to_have_count(2)
+    click(page, "See the categories")
+    open_tab(page, "Checks")
+    expect(page.get_by_text("1 of 1 hidden classes were rediscovered")).to_be_visible()
+
+
+def test_a_category_is_split_from_its_menu(page, app, home, tmp_path):
+    run = gcd_core.discover(write_vectors(tmp_path / "vectors.npz"), home / "too-few", method="ss-kmeans", k=3)
+    page.goto(f"{app}/categories?run=too-few")
+    open_tab(page, "Correct")
+    page.get_by_role("button", name="Split or exclude").click()
+    settle(page)
+    click(page, "Split")
+    expect(page.get_by_text("1 edit")).to_be_visible()
+    assert run.predictions()["category"].nunique() == 4
