@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gcd_core.clustering import semi_supervised_kmeans
-from gcd_core.config import Settings
+from gcd_core.config import Settings, TrainedSettings
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
 from gcd_core.geometry import normalise
@@ -179,16 +179,17 @@ def build_encoder(
     data: TrainingSet, settings: Settings, device: torch.device, progress: Progress
 ) -> tuple[Encoder, list[str]]:
     """The encoder that the settings ask for, with a note for each way in which it must do less."""
+    trains = isinstance(settings, TrainedSettings)
     if data.vectors is not None:
         if settings.patching:
             raise GCDError("SVA changes pixels, and feature vectors have none. Give images, or add --set sva=false.")
-        return VectorEncoder(data, settings, device), ["The input is feature vectors, so only a head trains."]
+        return VectorEncoder(data, settings, device), ["The input is feature vectors, so only a head trains."] * trains
     backbone = load_backbone(settings.backbone, settings.image_size, settings.weights).to(device)
     blocks, notes = _trainable_blocks(backbone, len(data.labels), settings)
     passes = TrunkPasses(data, backbone, blocks > 0 and settings.views != "fresh", progress)
     if settings.views == "fresh":
         return FreshEncoder(passes, settings, device, blocks), notes
-    return CachedEncoder(passes, settings, device), notes
+    return CachedEncoder(passes, settings, device), notes * trains
 
 
 def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tuple[int, list[str]]:
