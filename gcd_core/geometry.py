@@ -50,12 +50,9 @@ def neighbours(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.
     count = min(count, len(points))
     indices, similarities = [], []
     for block in row_blocks(len(queries), len(points)):
-        table = queries[block] @ points.T
-        top = np.argpartition(table, -count, axis=1)[:, -count:]
-        values = np.take_along_axis(table, top, axis=1)
-        order = np.argsort(-values, axis=1, kind="stable")
-        indices.append(np.take_along_axis(top, order, axis=1))
-        similarities.append(np.take_along_axis(values, order, axis=1))
+        top, values = _largest(queries[block] @ points.T, count)
+        indices.append(top)
+        similarities.append(values)
     return np.concatenate(indices), np.concatenate(similarities)
 
 
@@ -99,6 +96,22 @@ def span_coordinates(dots: np.ndarray, gram: np.ndarray, dimensions: int) -> np.
     factor = np.linalg.cholesky(edges @ gram @ edges.T + 1e-9 * np.eye(dimensions))
     coordinates: np.ndarray = np.linalg.solve(factor, edges @ (dots - gram.mean(axis=0)).T).T
     return coordinates[:, ::-1]
+
+
+def _largest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and values of each row's largest entries, in order. The table is used up."""
+    if count > 2:
+        top = np.argpartition(table, -count, axis=1)[:, -count:]
+        values = np.take_along_axis(table, top, axis=1)
+        order = np.argsort(-values, axis=1, kind="stable")
+        return np.take_along_axis(top, order, axis=1), np.take_along_axis(values, order, axis=1)
+    rows = np.arange(len(table))
+    top, values = np.empty((len(table), count), np.int64), np.empty((len(table), count), table.dtype)
+    for rank in range(count):  # Several times faster than a partition.
+        top[:, rank] = table.argmax(axis=1)
+        values[:, rank] = table[rows, top[:, rank]]
+        table[rows, top[:, rank]] = -np.inf
+    return top, values
 
 
 def _simplex_on(basis: np.ndarray) -> np.ndarray:

@@ -36,10 +36,13 @@ def test_span_coordinates_are_an_orthogonal_projection(count):
     np.testing.assert_allclose(pdist(found), pdist(points @ basis), atol=1e-6)
 
 
-def test_neighbours_in_blocks_equal_a_full_sort(monkeypatch):
+@pytest.mark.parametrize("count", [1, 4])
+def test_neighbours_in_blocks_equal_a_full_sort(monkeypatch, count):
     monkeypatch.setattr(geometry, "_BLOCK", 100)
     points = geometry.normalise(np.random.default_rng(0).normal(size=(50, 5)))
-    np.testing.assert_array_equal(geometry.other_neighbours(points, 4)[0], np.argsort(-points @ points.T)[:, 1:5])
+    nearest, similarity = geometry.other_neighbours(points, count)
+    np.testing.assert_array_equal(nearest, np.argsort(-points @ points.T)[:, 1 : count + 1])
+    np.testing.assert_allclose(similarity, -np.sort(-points @ points.T)[:, 1 : count + 1])
 
 
 def test_a_point_is_not_its_own_neighbour_among_copies():
