@@ -38,6 +38,7 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
         "no whitening": AUTO | {"whitening": False},
         "trained features only": AUTO | {"frozen_share": 0},
         "frozen features only": AUTO | {"frozen_share": 1, "epochs": 1},
+        "frozen only, no whitening": AUTO | {"frozen_share": 1, "epochs": 1, "whitening": False},
         "no alignment": AUTO | {"beta": 0},
     },
     "k": {"K given": AUTO, "K estimated": AUTO | {"k": "auto"}},

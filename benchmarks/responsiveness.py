@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from benchmarks.server import serving
 from gcd_core import cli
 
 _PAGES = ("Categories", "Geometry", "Matching", "Compare", "Evolution")
+_WITH_SLIDER = {"Categories": "ArrowLeft", "Matching": "ArrowRight"}
 _FRAMES = """() => new Promise((done) => {
   const [start, frames] = [performance.now(), []];
   const tick = (now) => (frames.push(now), now - start < 900 ? requestAnimationFrame(tick) : done(frames.length / 0.9));
@@ -36,6 +38,20 @@ def answer(page: Page, act: Callable[[], None]) -> float:
     return float(page.evaluate("window.answered")) / 1000
 
 
+def browse(page: Page) -> str:
+    """Open each page and its tabs, and move its first slider."""
+    times = {}
+    for name in _PAGES:
+        times[name] = answer(page, page.get_by_role("link", name=name).click)
+        if name in _WITH_SLIDER:
+            slider = page.get_by_test_id("stSlider").get_by_role("slider").first
+            times[f"{name}, slider"] = answer(page, partial(slider.press, _WITH_SLIDER[name]))
+        for tab in page.get_by_role("tab").all()[1:4]:
+            times[f"{name}, {tab.inner_text()}"] = answer(page, tab.click)
+    slowest = max(times, key=times.__getitem__)
+    return f"median {np.median(list(times.values())):.1f} s, slowest {times[slowest]:.1f} s ({slowest})"
+
+
 def many_points(out: Path) -> None:
     """Three epochs of 20,000 made-up vectors, to load the player."""
     rng, truth = np.random.default_rng(0), np.arange(20_000) % 20
@@ -46,7 +62,9 @@ def many_points(out: Path) -> None:
 
 def main() -> None:
     command = common.parser(__doc__, data="")
-    command.add_argument("runs", nargs="*", help="NC-GCD runs in the --out folder whose pages are to be timed")
+    command.add_argument(
+        "runs", nargs="*", help="runs of NC-GCD or auto in the --out folder whose pages are to be timed"
+    )
     options = command.parse_args()
     many_points(options.out)
     shutil.rmtree(options.out / "try-it", ignore_errors=True)
@@ -65,17 +83,10 @@ def main() -> None:
             rows["Playing 20,000 points"] = f"{page.evaluate(_FRAMES):.0f} frames/s"
 
             for run in options.runs:
-                page.goto(f"{app}/evolution?run={run}")
-                page.wait_for_selector("canvas.map")
-                for _ in range(2):  # The second round finds the server warm.
-                    times = {}
-                    for name in _PAGES:
-                        times[name] = answer(page, page.get_by_role("link", name=name).click)
-                        for tab in page.get_by_role("tab").all()[1:4]:
-                            times[f"{name}, {tab.inner_text()}"] = answer(page, tab.click)
-                slowest = max(times, key=times.__getitem__)
-                median = np.median(list(times.values()))
-                rows[f"A page or tab of {run}"] = f"median {median:.1f} s, slowest {times[slowest]:.1f} s ({slowest})"
+                for visit in ("first", "second"):
+                    page.goto(f"{app}/evolution?run={run}")
+                    page.wait_for_selector("canvas.map")
+                    rows[f"A page, tab or slider of {run}, {visit} visit"] = browse(page)
 
             page.goto(f"{app}/tour?step=10")
             page.get_by_role("button", name="Train", exact=True).click()
