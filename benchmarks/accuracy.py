@@ -42,7 +42,7 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
         "no alignment": AUTO | {"beta": 0},
     },
     "k": {"K given": AUTO, "K estimated": AUTO | {"k": "auto"}},
-    "views": {"two fixed": NCGCD, "fresh": NCGCD | {"views": "fresh"}},
+    "views": {"two fixed": NCGCD, "six fixed": NCGCD | {"views": 6}, "fresh": NCGCD | {"views": "fresh"}},
     "cheaper": {"default": AUTO, "one view": AUTO | {"views": 1}, "112 px": AUTO | {"image_size": 112}},
 }
 

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from benchmarks.server import serving
 from gcd_core import cli
 
 _PAGES = ("Categories", "Geometry", "Matching", "Compare", "Evolution")
-_WITH_SLIDER = {"Categories": "ArrowLeft", "Matching": "ArrowRight"}
 _FRAMES = """() => new Promise((done) => {
   const [start, frames] = [performance.now(), []];
   const tick = (now) => (frames.push(now), now - start < 900 ? requestAnimationFrame(tick) : done(frames.length / 0.9));
@@ -30,22 +28,22 @@ def answer(page: Page, act: Callable[[], None]) -> float:
       const app = document.querySelector("[data-test-script-state]");
       let began;
       for (const kind of ["pointerup", "keyup"]) addEventListener(kind, () => (began ??= performance.now()), true);
-      window.answered = new Promise((done) => new MutationObserver(() => {
-        if (app.dataset.testScriptState === "notRunning") requestAnimationFrame(() => done(performance.now() - began));
-      }).observe(app, { attributeFilter: ["data-test-script-state"] }));
+      window.answered = new Promise((done, fail) => {
+        const stop = () => requestAnimationFrame(() => done(performance.now() - began));
+        new MutationObserver(() => app.dataset.testScriptState === "notRunning" && stop())
+          .observe(app, { attributeFilter: ["data-test-script-state"] });
+        setTimeout(() => fail(new Error("The page did not answer.")), 30000);
+      });
     }""")
     act()
     return float(page.evaluate("window.answered")) / 1000
 
 
 def browse(page: Page) -> str:
-    """Open each page and its tabs, and move its first slider."""
+    """Open each page and its tabs."""
     times = {}
     for name in _PAGES:
         times[name] = answer(page, page.get_by_role("link", name=name).click)
-        if name in _WITH_SLIDER:
-            slider = page.get_by_test_id("stSlider").get_by_role("slider").first
-            times[f"{name}, slider"] = answer(page, partial(slider.press, _WITH_SLIDER[name]))
         for tab in page.get_by_role("tab").all()[1:4]:
             times[f"{name}, {tab.inner_text()}"] = answer(page, tab.click)
     slowest = max(times, key=times.__getitem__)
@@ -86,7 +84,7 @@ def main() -> None:
                 for visit in ("first", "second"):
                     page.goto(f"{app}/evolution?run={run}")
                     page.wait_for_selector("canvas.map")
-                    rows[f"A page, tab or slider of {run}, {visit} visit"] = browse(page)
+                    rows[f"A page or tab of {run}, {visit} visit"] = browse(page)
 
             page.goto(f"{app}/tour?step=10")
             page.get_by_role("button", name="Train", exact=True).click()
