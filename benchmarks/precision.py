@@ -40,7 +40,8 @@ def main() -> None:
     command = common.parser(__doc__, data="?")
     command.add_argument("--image-size", type=int, default=112)
     options = command.parse_args()
-    dataset, size, rows = options.data.load(), options.image_size, []
+    dataset, size = options.data.load(), options.image_size
+    rows: list[tuple[float, dict[str, str]]] = []
     cells = [{"image_size": size, "record": "final", "device": "cpu", "seed": seed} for seed in range(3)]
     for name, convert in {"float32": None, "bfloat16": InBfloat16, "int8": in_int8}.items():
         load_backbone.cache_clear()
