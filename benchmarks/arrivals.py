@@ -15,7 +15,7 @@ from benchmarks import common, field
 from benchmarks.review import Person, first_run, reviewing
 from gcd_core import add
 from gcd_core.data.dataset import Dataset, Item, Listing
-from gcd_core.workflows.sources import Source
+from gcd_core.data.source import Source
 
 
 def batches(whole: Dataset, seed: int, all_unseen: bool) -> tuple[Dataset, list[Item]]:

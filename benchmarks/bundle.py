@@ -10,7 +10,8 @@ import numpy as np
 
 from gcd_core import api
 from gcd_core.cluster.geometry import quantise
-from gcd_core.data import layouts
+from gcd_core.data import benchmarks
+from gcd_core.data.source import Source
 from gcd_core.learn.backbone.loading import SHORT_NAMES, load_backbone
 from gcd_core.learn.backbone.passes import TrunkPasses
 from gcd_core.learn.recipe import resolve
@@ -20,7 +21,6 @@ from gcd_core.runs import sweep
 from gcd_core.support.files import assets, write_json
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.grid import SEEDS, expand, parse
-from gcd_core.workflows.sources import Source
 from gcd_core.workflows.sweep import run_sweep
 
 DEMO = assets() / "demo"
@@ -50,8 +50,8 @@ FIELD_KNOWN = {"butterflies": 5, "bloodcells": 4}
 
 def select_images(folder: Path) -> None:
     """The first 200 training images of each Fashion-MNIST class."""
-    items = layouts.read_fashion_mnist(folder).items
-    classes = np.array([layouts.FASHION_CLASSES.index(item.truth) for item in items], dtype=np.uint8)
+    items = benchmarks.read_fashion_mnist(folder).items
+    classes = np.array([benchmarks.FASHION_CLASSES.index(item.truth) for item in items], dtype=np.uint8)
     rows = np.sort(np.concatenate([np.flatnonzero(classes == index)[:200] for index in range(10)])).astype(np.int32)
     pixels = np.stack([np.asarray(items[row].source) for row in rows])
     np.savez_compressed(DEMO / "fashion-mnist.npz", pixels=pixels, classes=classes[rows], rows=rows)

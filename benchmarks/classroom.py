@@ -16,7 +16,7 @@ from websockets.typing import Subprotocol
 
 from benchmarks import common
 from benchmarks.server import serving
-from gcd_core.report.lesson import STEPS
+from gcd_core.export.lesson import STEPS
 
 _TABS = {
     "evolution": [""],

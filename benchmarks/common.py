@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gcd_core.workflows.sources import Source
+from gcd_core.data.source import Source
 
 
 def parser(description: str | None, data: str = "+", out: bool = True) -> argparse.ArgumentParser:

@@ -16,10 +16,11 @@ from sklearn.decomposition import PCA
 
 from benchmarks import common
 from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.linkage import ward_tree
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.neighbours import vote
-from gcd_core.cluster.ward import ward_tree
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
+from gcd_core.data.source import Source
 from gcd_core.evaluate.accuracy import SCORES, accuracy, by_name
 from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.encoders import build_encoder
@@ -27,7 +28,6 @@ from gcd_core.learn.methods.base import to_numpy
 from gcd_core.learn.recipe import resolve
 from gcd_core.settings import presets
 from gcd_core.support.progress import silent
-from gcd_core.workflows.sources import Source
 from gcd_core.workflows.train import train_alone
 
 CONDITIONS = ("half", "few", "tail", "none")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
+from gcd_core.export.files import export
 from gcd_core.learn import ranks
-from gcd_core.report.export import export
 from gcd_core.settings import presets
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.sweep import run_sweep

@@ -19,11 +19,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks import common, field
 from gcd_core import Review
 from gcd_core.data.dataset import Dataset
+from gcd_core.data.source import Source
 from gcd_core.learn.recipe import resolve
 from gcd_core.review import spot_check
 from gcd_core.runs.reader import Run
 from gcd_core.support.progress import silent
-from gcd_core.workflows.sources import Source
 from gcd_core.workflows.train import train_alone
 
 CASES = {"tail": ("tail", 0.0), "none": ("none", 0.0), "wrong": ("tail", 0.05)}
@@ -170,7 +170,7 @@ def _report(results: pd.DataFrame, checks: pd.DataFrame, figure: Path | None) ->
     if len(checks):
         print(common.markdown((100 * checks.mean()).round(1).to_frame().T.assign(Checks=len(checks))))
     if figure:
-        from gcd_core.report.export import svg
+        from gcd_core.export.files import svg
 
         figure.write_bytes(svg(_curves(results)))
 

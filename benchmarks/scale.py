@@ -13,8 +13,8 @@ from PIL import Image
 
 from benchmarks import common
 from gcd_core.cli import commands
+from gcd_core.data.source import Source
 from gcd_core.runs.reader import Run
-from gcd_core.workflows.sources import Source
 
 EPOCHS = 10
 _IMAGES = {"backbone": "dinov2-small", "int8": False, "preview": False}

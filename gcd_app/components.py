@@ -9,7 +9,7 @@ import streamlit as st
 
 from gcd_app import address, controls, library
 from gcd_core.analysis.classes import category_names
-from gcd_core.report import player as packing
+from gcd_core.export import player as packing
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only

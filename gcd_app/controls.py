@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from gcd_app import address
-from gcd_app.words import plain, reporting
+from gcd_app.text import plain, reporting
 
 
 def chosen(name: str, options: Mapping[str, str], default: str | None = None) -> str:

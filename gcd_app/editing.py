@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from gcd_app import library, view
-from gcd_app.words import counted, plain, reporting
+from gcd_app.text import counted, plain, reporting
 from gcd_core.errors import GCDError
 from gcd_core.runs.ledger import Edit
 from gcd_core.runs.reader import Run

@@ -9,16 +9,17 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from gcd_app import address, controls, library
+from gcd_app.text import plain, reporting
 from gcd_app.widgets import chart
-from gcd_app.words import plain, reporting
-from gcd_core.cli import commands, jobs
-from gcd_core.cli.jobs import Job
-from gcd_core.data import archives
+from gcd_core import jobs
+from gcd_core.cli import commands
+from gcd_core.data import folders
+from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
-from gcd_core.report.figures import curves
+from gcd_core.export.figures import curves
+from gcd_core.jobs import Job
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import digest, write_bytes
-from gcd_core.workflows.sources import Source
 
 _JOBS_SHOWN = 2
 _STATES = {
@@ -92,7 +93,7 @@ def _keep(upload: UploadedFile) -> Path:
     """Save an upload under the runs folder, and unpack it if it is a zip."""
     folder = uploads_folder() / digest(upload.getbuffer())
     if upload.name.lower().endswith(".zip"):
-        return archives.unpack(upload, folder)
+        return folders.unpack(upload, folder)
     write_bytes(folder / _file_name(upload), upload.getvalue())
     return folder / _file_name(upload)
 
@@ -103,7 +104,7 @@ def gather_uploads(uploads: Sequence[UploadedFile], folder: Path) -> None:
         path = folder / _file_name(upload)
         path = folder / str(number) / path.name if path.exists() else path
         if path.suffix.lower() == ".zip":
-            archives.unpack(upload, path)
+            folders.unpack(upload, path)
         else:
             write_bytes(path, upload.getvalue())
 

@@ -15,12 +15,12 @@ from gcd_core.errors import GCDError
 from gcd_core.review.naming import Namer
 from gcd_core.runs import catalog, sweep
 from gcd_core.runs import format as layout
+from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support import read_only
 from gcd_core.support.access import allowed
 from gcd_core.support.files import assets
-from gcd_core.workflows.originals import Originals
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from gcd_app import address, components, library, view
-from gcd_app.words import reporting
+from gcd_app.text import reporting
 from gcd_core.cli import lab_workers
 from gcd_core.cli.serve import is_loopback
 from gcd_core.support import read_only

@@ -8,12 +8,12 @@ from pathlib import Path
 import streamlit as st
 
 from gcd_app import address, controls, library
+from gcd_app.text import plain, reporting
 from gcd_app.widgets import typed_path
-from gcd_app.words import plain, reporting
+from gcd_core import jobs
 from gcd_core.analysis.classes import Classes, classes_of
 from gcd_core.analysis.overview import describe
 from gcd_core.api import open_run
-from gcd_core.cli import jobs
 from gcd_core.errors import GCDError
 from gcd_core.runs.format import SUMMARY
 from gcd_core.runs.reader import Run

@@ -12,9 +12,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gcd_app import address, controls, library
-from gcd_app.words import counted, plain
-from gcd_core.report import tiles
-from gcd_core.report.export import TABLE_WRITERS
+from gcd_app.text import counted, plain
+from gcd_core.export import blocks
+from gcd_core.export.files import TABLE_WRITERS
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.access import allowed
@@ -79,5 +79,5 @@ def gallery(
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(heading)}** · {counted(len(rows), 'image')}", width="content")
         shown = controls.page_of(rows, most, which)
-    pictures = tiles.of_rows(run, shown, captions(shown) if captions else ())
-    st.html(tiles.as_html(pictures, run=library.pictured(run)))
+    pictures = blocks.of_rows(run, shown, captions(shown) if captions else ())
+    st.html(blocks.as_html(pictures, run=library.pictured(run)))

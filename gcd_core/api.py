@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from gcd_core.data.dataset import Dataset, Listing, lined_up
+from gcd_core.data.source import Source, from_python, reading_from_python, unlabelled_images
 from gcd_core.errors import GCDError
 from gcd_core.review.corrections import stored_corrections
 from gcd_core.runs import reader
@@ -22,7 +23,6 @@ from gcd_core.support.files import PathLike
 from gcd_core.support.progress import Progress, silent
 from gcd_core.workflows import grid as grids
 from gcd_core.workflows.resuming import stored_by_first_release
-from gcd_core.workflows.sources import Source, from_python, reading_from_python, unlabelled_images
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +37,9 @@ class Run(reader.Run):
         return str(self.path)
 
     def _repr_html_(self) -> str:
-        from gcd_core.report import notebook
+        from gcd_core.export import player
 
-        return notebook.show(self)
+        return player.show(self)
 
 
 def discover(

@@ -4,7 +4,7 @@ import streamlit as st
 
 from gcd_app import address, components, library, shell, view
 from gcd_app.widgets import download
-from gcd_core.report import export, player
+from gcd_core.export import files, player
 
 with shell.page("evolution", "Watch the embedding collapse"):
     run = view.run_where(lambda run: bool(run.epochs), "This run has no maps.")
@@ -22,6 +22,6 @@ with shell.page("evolution", "Watch the embedding collapse"):
     with st.container(horizontal=True):
         opening = address.values(["epoch", "focus", "colour", "pictures", "zoom", "lasso"])
         download("This view as one HTML file", partial(player.standalone, title, run, opening), "evolution.html")
-        download("GIF", partial(export.evolution_gif, run), "evolution.gif")
+        download("GIF", partial(files.evolution_gif, run), "evolution.gif")
         if run.finished:
-            download("Parquet for Embedding Atlas or Spotlight", partial(export.atlas_table, run), "embedding.parquet")
+            download("Parquet for Embedding Atlas or Spotlight", partial(files.atlas_table, run), "embedding.parquet")

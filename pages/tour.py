@@ -1,10 +1,10 @@
 import streamlit as st
 
 from gcd_app import address, controls, library, shell
-from gcd_app.showing import show
+from gcd_app.render import show
 from gcd_app.widgets import download
-from gcd_core.report import lesson_file
-from gcd_core.report.lesson import STEPS
+from gcd_core.export import lesson_file
+from gcd_core.export.lesson import STEPS
 
 
 def go_to(step: object) -> None:

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from benchmarks import accuracy, claims, field, paper, probe, review
-from gcd_core.data import ssb
+from gcd_core.data import benchmarks
+from gcd_core.data.source import Source
 from gcd_core.runs.sweep import Sweep
-from gcd_core.workflows.sources import Source
 from tests.support import COLOURS, QUICK, picture
 
 
@@ -43,7 +43,7 @@ def test_calibration_error():
 
 def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch):
     folder, rng = tmp_path / "data/CUB_200_2011", np.random.default_rng(0)
-    classes = [ssb.CUB[0], ssb.CUB[1], min(set(range(200)) - set(ssb.CUB))]
+    classes = [benchmarks.CUB[0], benchmarks.CUB[1], min(set(range(200)) - set(benchmarks.CUB))]
     rows = [(index, colour) for index, colour in zip(classes, COLOURS, strict=False) for _ in range(6)]
     (folder / "images").mkdir(parents=True)
     for number, (_, colour) in enumerate(rows, 1):

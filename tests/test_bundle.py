@@ -2,9 +2,9 @@ import zipfile
 
 import numpy as np
 
+from gcd_core.data.source import Source
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
-from gcd_core.workflows.sources import Source
 from tests.support import ROOT, python
 
 DEMO = ROOT / "assets/demo"

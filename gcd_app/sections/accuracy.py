@@ -8,7 +8,7 @@ import streamlit as st
 from gcd_app import controls, view
 from gcd_app.widgets import chart, gallery, table
 from gcd_core.analysis import classes
-from gcd_core.report.figures import bars, curves, matrices, style
+from gcd_core.export.figures import bars, curves, matrices, style
 from gcd_core.runs.reader import Run
 
 _ORDERS = {"Worst first": ("accuracy", True), "Best first": ("accuracy", False), "By name": ("class", True)}

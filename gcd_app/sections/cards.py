@@ -7,16 +7,16 @@ import streamlit as st
 
 from gcd_app import address, components, controls, editing, library
 from gcd_app.sections import selection
+from gcd_app.text import counted, plain
 from gcd_app.widgets import download, table
-from gcd_app.words import counted, plain
 from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
-from gcd_core.review.trust import confounds
+from gcd_core.review.issues import confounds
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.labels import is_placeholder
 from gcd_core.support.text import to_csv
-from gcd_core.workflows.reviewing import Review
+from gcd_core.workflows.review import Review
 
 _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {

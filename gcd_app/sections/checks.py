@@ -8,12 +8,12 @@ import streamlit as st
 from gcd_app import address, launcher, library
 from gcd_app.widgets import chart, table
 from gcd_core.cli import commands
-from gcd_core.report.figures import curves
-from gcd_core.review import trust
+from gcd_core.data.source import Source
+from gcd_core.export.figures import curves
+from gcd_core.review import issues
 from gcd_core.runs.reader import Run
 from gcd_core.settings import catalogue
 from gcd_core.support import read_only
-from gcd_core.workflows.sources import Source
 
 _BY_BITS = (
     "Each image is linked to those most like it. The curve shows how well K categories describe a random walk along "
@@ -43,7 +43,7 @@ def checks(run: Run) -> None:
 
 def _rediscovery(run: Run) -> None:
     st.subheader("Would it find a class that you had not labelled?", anchor=False)
-    found, ledger = trust.rediscovery(run), run.edits.replay()
+    found, ledger = issues.rediscovery(run), run.edits.replay()
     known = sorted(ledger.names[index] for index in set(ledger.evidence.tolist()) - {-1})
     if len(found):
         st.markdown(f"**{found['rediscovered'].sum()} of {len(found)}** hidden classes were rediscovered.")
@@ -95,7 +95,7 @@ def _confounds(run: Run) -> None:
     if run.extras.columns.empty:
         st.caption("Add such columns to your label table. They are checked here, and can colour the map.")
         return
-    suspect = library.derived(lambda run: trust.confounds(run.extras, run.categories()), run)
+    suspect = library.derived(lambda run: issues.confounds(run.extras, run.categories()), run)
     if suspect.empty:
         st.caption("No category is made up of one value of a column in your table.")
         return

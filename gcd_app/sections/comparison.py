@@ -7,11 +7,11 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gcd_app import components, controls, library
+from gcd_app.text import plain
 from gcd_app.widgets import chart, gallery, table
-from gcd_app.words import plain
 from gcd_core.analysis import classes
 from gcd_core.analysis.overview import runs_table
-from gcd_core.report.figures import bars
+from gcd_core.export.figures import bars
 from gcd_core.runs.reader import Run
 
 _NO_TRUTH = "This needs the true classes of both runs' unlabelled images. The players work without them."

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from gcd_app import components, controls, library, view
-from gcd_app.showing import show
+from gcd_app.render import show
+from gcd_app.text import plain
 from gcd_app.widgets import chart
-from gcd_app.words import plain
 from gcd_core.analysis import classes, frame
-from gcd_core.cluster.simplex import ideal_cosine
-from gcd_core.report import exhibits
-from gcd_core.report.figures import bars, curves, style
+from gcd_core.cluster.geometry import ideal_cosine
+from gcd_core.export import blocks
+from gcd_core.export.figures import bars, curves, style
 from gcd_core.runs.reader import Run
 
 _MEANINGS = {
@@ -36,12 +36,12 @@ def span(run: Run) -> None:
         st.info(plain(f"{names.names[unmatched[0]]} has no prototype, because K is too small. Choose another class."))
     else:
         components.player({library.title(view.run_name()): run}, {"epoch": str(run.epochs[-1])}, chosen)
-        st.caption(exhibits.SPAN_CAPTION)
+        st.caption(blocks.SPAN_CAPTION)
 
 
 def angles(run: Run) -> None:
     epoch = view.epoch_slider(run.epochs)
-    show(library.derived(exhibits.cosines, run, epoch))
+    show(library.derived(blocks.cosines, run, epoch))
     snapshot, k = run.snapshot(epoch), len(run.names)
     groups = {
         f"class means, epoch {run.epochs[0]}": (
@@ -74,4 +74,4 @@ def collapse(run: Run) -> None:
 
 
 def sandbox() -> None:
-    show(exhibits.simplex(controls.number("K, the number of classes", "k", range(2, 201), 4, slider=True)))
+    show(blocks.simplex(controls.number("K, the number of classes", "k", range(2, 201), 4, slider=True)))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from gcd_app import components, library
 from gcd_core.cli.lab_workers import Pool
 from gcd_core.errors import GCDError
-from gcd_core.report.figures import style
+from gcd_core.export.figures import style
 from gcd_core.settings import lab
 from gcd_core.support import read_only
 

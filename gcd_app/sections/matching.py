@@ -8,14 +8,14 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gcd_app import controls, library, view
-from gcd_app.showing import show
+from gcd_app.render import show
+from gcd_app.text import counted
 from gcd_app.widgets import Point, chart, gallery, table
-from gcd_app.words import counted
 from gcd_core.analysis import classes, rounds
 from gcd_core.analysis.frame import key_epochs
-from gcd_core.report import exhibits
-from gcd_core.report.exhibits import FOUND, RENUMBERED, ROUND
-from gcd_core.report.figures import flows
+from gcd_core.export import blocks
+from gcd_core.export.blocks import FOUND, RENUMBERED, ROUND
+from gcd_core.export.figures import matrices
 from gcd_core.runs.reader import Run
 
 _OFF = "SCM was off, so each takes the prototype of its own number."
@@ -26,7 +26,7 @@ def overlaps(run: Run) -> None:
     counts, ids = library.derived(rounds.shown_overlaps, run, epoch)
     chosen = controls.cell("cell", (2, len(ids), len(ids))) or (1, *classes.worst_confusion(counts[1]))
     for at, (side, shown) in enumerate(
-        zip(st.columns(2), library.derived(exhibits.overlaps, run, epoch, chosen), strict=True)
+        zip(st.columns(2), library.derived(blocks.overlaps, run, epoch, chosen), strict=True)
     ):
         with side:
             chart(shown.figure, f"{shown.caption} Click any cell.", shown.name, partial(_cell, at))
@@ -62,13 +62,13 @@ def flow(run: Run) -> None:
         "flow",
     )
     twins = library.runs_where(lambda other: _is_twin(run, other))
-    show([library.derived(lambda *runs: exhibits.churn(runs), run, *list(twins.values())[:1])])
+    show([library.derived(lambda *runs: blocks.churn(runs), run, *list(twins.values())[:1])])
 
 
 def selection(run: Run) -> None:
     epoch = view.epoch_slider(run.rounds, ROUND, default=0)
     current = run.round(epoch)
-    show([exhibits.selection_words(run, epoch)])
+    show([blocks.selection_words(run, epoch)])
     sizes = pd.Series(current.targets).value_counts().sort_index()
     options = {str(at): f"{at} ({counted(size, 'image')})" for at, size in sizes.items()}
     groups = rounds.kept_and_dropped(current, int(controls.select("Prototype", "prototype", options, width=240)))
@@ -80,7 +80,7 @@ def selection(run: Run) -> None:
 def _flow_diagram(run: Run, focus: list[int]) -> go.Figure:
     chosen = np.isin(classes.membership(run), focus) if focus else np.ones(len(run.labels), dtype=bool)
     epochs = key_epochs(run.rounds, 7)
-    return flows.flow_diagram(rounds.flows(run, epochs, chosen), epochs)
+    return matrices.flow_diagram(rounds.flows(run, epochs, chosen), epochs)
 
 
 def _cell(which: int, point: Point) -> dict[str, str]:

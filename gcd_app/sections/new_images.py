@@ -7,9 +7,10 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from gcd_app import launcher, library
+from gcd_app.text import reporting
 from gcd_app.widgets import typed_path
-from gcd_app.words import reporting
-from gcd_core.cli import commands, jobs
+from gcd_core import jobs
+from gcd_core.cli import commands
 from gcd_core.errors import GCDError
 from gcd_core.runs.format import MODEL
 from gcd_core.runs.reader import Run

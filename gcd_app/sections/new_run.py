@@ -9,15 +9,16 @@ import streamlit as st
 
 from gcd_app import address, controls, launcher, library
 from gcd_app.sections import reading
+from gcd_app.text import counted, plain, reporting
 from gcd_app.widgets import table, typed_path
-from gcd_app.words import counted, plain, reporting
-from gcd_core.cli import commands, jobs
+from gcd_core import jobs
+from gcd_core.cli import commands
+from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
 from gcd_core.runs import sweep
 from gcd_core.settings import catalogue, presets
 from gcd_core.workflows import grid
-from gcd_core.workflows.sources import Source
 
 _TRAIN, _SWEEP, _IMPORT = "train", "sweep", "import"
 _TASKS = {_TRAIN: "Train a model", _SWEEP: "Sweep settings", _IMPORT: "Load a checkpoint"}

@@ -8,13 +8,14 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import components, controls, editing, library
+from gcd_app.text import counted, reporting
 from gcd_app.widgets import table
-from gcd_app.words import counted, reporting
-from gcd_core.review import questions, report, spot_check
+from gcd_core.export import report
+from gcd_core.review import questions, spot_check
 from gcd_core.review.questions import Question
 from gcd_core.runs.reader import Run
 from gcd_core.support.labels import is_placeholder
-from gcd_core.workflows.reviewing import Review
+from gcd_core.workflows.review import Review
 
 _AHEAD = 3
 _KINDS = {"unnamed": "Sheets for unnamed groups", "always": "Always sheets", "never": "One image at a time"}

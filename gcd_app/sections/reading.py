@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from gcd_app import controls
-from gcd_app.words import plain
+from gcd_app.text import plain
 from gcd_core.data.reading import Reading
-from gcd_core.report.tiles import Tile, as_html
+from gcd_core.export.blocks import Tile, as_html
 
 _PANEL = "How to read the labels"
 _FIELDS = {

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from gcd_app import library
-from gcd_app.words import plain, reporting
-from gcd_core.cli import jobs
+from gcd_app.text import plain, reporting
+from gcd_core import jobs
 from gcd_core.runs.format import REFINED
 from gcd_core.runs.reader import Run
 

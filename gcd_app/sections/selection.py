@@ -8,15 +8,15 @@ import streamlit as st
 
 from gcd_app import address, components, editing, library, view
 from gcd_app.controls import page_of
+from gcd_app.text import counted, plain, reporting
 from gcd_app.widgets import download
-from gcd_app.words import counted, plain, reporting
+from gcd_core.export import folders
 from gcd_core.review import cards
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.files import digest
 from gcd_core.support.text import to_csv
-from gcd_core.workflows import hand_over
-from gcd_core.workflows.reviewing import Review
+from gcd_core.workflows.review import Review
 
 _PER_PAGE = 60
 
@@ -43,7 +43,7 @@ def show(
             _edit(run, chosen, which, f"{key}-{turn}", category if ticked else None)
         if not read_only.is_on() and st.button("Find similar", disabled=len(ticked) != 1, help="Tick one image first."):
             address.go("review", {"run": view.run_name(), "tab": "Find", "like": categories.images[ticked[0]]})
-        download("CSV", lambda: to_csv(hand_over.table_of(run, chosen)), "selection.csv")
+        download("CSV", lambda: to_csv(folders.table_of(run, chosen)), "selection.csv")
         if not read_only.is_on() and run.thumbnails and library.originals(run).find(chosen[0]) is not None:
             download("Zip", lambda: zipped(run, chosen), "selection.zip")
     st.caption("Click to tick, and ⤢ to enlarge. ✓ marks an image that was checked.")
@@ -53,7 +53,7 @@ def show(
 
 def zipped(run: Run, rows: np.ndarray | None = None) -> bytes:
     stream = io.BytesIO()
-    hand_over.write_zip(run, stream, rows)
+    folders.write_zip(run, stream, rows)
     return stream.getvalue()
 
 

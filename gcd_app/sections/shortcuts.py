@@ -3,12 +3,12 @@
 import streamlit as st
 
 from gcd_app import components, library, view
-from gcd_app.showing import show
+from gcd_app.render import show
+from gcd_app.text import plain
 from gcd_app.widgets import chart
-from gcd_app.words import plain
 from gcd_core.analysis import shortcuts
-from gcd_core.report import exhibits
-from gcd_core.report.figures import bars, style
+from gcd_core.export import blocks
+from gcd_core.export.figures import bars, style
 from gcd_core.runs.reader import Run
 
 
@@ -22,7 +22,7 @@ def views(runs: dict[str, Run]) -> None:
     at = components.one_of(lead, rows, captions, "image", telling)
     if lead.truth[rows[at]] >= 0:
         st.markdown(f"True class: **{plain(lead.manifest.classes[lead.truth[rows[at]]])}**")
-    show([library.derived(lambda *_: exhibits.probed(runs, at), lead, *runs.values(), at)])
+    show([library.derived(lambda *_: blocks.probed(runs, at), lead, *runs.values(), at)])
     st.caption(
         "ClearGCD's semantic view alignment (SVA) swaps patches around the centre for another "
         "class's, and trains the prediction to stay as it is on the weak view, a plain crop. Bright areas are where "
@@ -31,7 +31,7 @@ def views(runs: dict[str, Run]) -> None:
 
 
 def backgrounds(runs: dict[str, Run]) -> None:
-    shown = exhibits.backgrounds(runs)
+    shown = blocks.backgrounds(runs)
     if shown is None:
         st.info(
             "This needs true classes and a column named 'shortcut' that says, for each image, whether its background "

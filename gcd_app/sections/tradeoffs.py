@@ -7,21 +7,21 @@ import pandas as pd
 import streamlit as st
 
 from gcd_app import address, controls, launcher, library
+from gcd_app.text import counted, plain
 from gcd_app.widgets import Point, chart, table
-from gcd_app.words import counted, plain
-from gcd_core.analysis import findings, tradeoffs
+from gcd_core.analysis import tradeoffs
 from gcd_core.cli import commands
 from gcd_core.data.bundled import BUNDLED
+from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.evaluate import published as paper
-from gcd_core.report import sweep_views
-from gcd_core.report.figures import curves, style
+from gcd_core.export import sweeps
+from gcd_core.export.figures import curves, style
 from gcd_core.runs.format import SUMMARY
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import catalogue
 from gcd_core.support import read_only
 from gcd_core.support.files import assets
-from gcd_core.workflows.sources import Source
 
 _FIRST = ("beta", "alpha", "T", "gamma", "k")
 _FIELD_SETS = {
@@ -52,7 +52,7 @@ def one_setting(sweep: Sweep) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = controls.select("Setting", "setting", varied, width=380)
         rows, held = _held(sweep, [name])
-    found = library.derived(sweep_views.along, sweep, name, held)
+    found = library.derived(sweeps.along, sweep, name, held)
     st.markdown(f"**{plain(found.effect)}**")
     left, right = st.columns([3, 2])
     with left:
@@ -73,7 +73,7 @@ def two_settings(sweep: Sweep) -> None:
         score = controls.select("Accuracy", "score", scores, width=190)
     with st.container(horizontal=True, vertical_alignment="center"):
         _, held = _held(sweep, [down, across])
-    figure, effect = library.derived(sweep_views.two_settings, sweep, down, across, score, held)
+    figure, effect = library.derived(sweeps.two_settings, sweep, down, across, score, held)
     st.markdown(f"**{plain(effect)}**")
     chart(
         figure,
@@ -84,8 +84,8 @@ def two_settings(sweep: Sweep) -> None:
 
 def pareto(sweep: Sweep) -> None:
     _varied(sweep, at_least=1)
-    figure = library.derived(sweep_views.pareto, sweep)
-    st.markdown(f"**{plain(findings.trade_off(sweep.results, sweep.varied))}**")
+    figure = library.derived(sweeps.pareto, sweep)
+    st.markdown(f"**{plain(tradeoffs.trade_off(sweep.results, sweep.varied))}**")
     chart(
         figure,
         "Each point is one combination of settings, averaged over seeds. On the Pareto front, no other does better "

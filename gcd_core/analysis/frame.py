@@ -6,8 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from gcd_core.analysis.classes import class_of_category, membership
-from gcd_core.cluster.geometry import spread
-from gcd_core.cluster.simplex import ideal_cosine, simplex_etf, span_coordinates
+from gcd_core.cluster.geometry import even_sample, ideal_cosine, simplex_etf, span_coordinates
 from gcd_core.runs.reader import Run
 
 _POINTS_PER_CLASS = 150
@@ -27,7 +26,7 @@ def spans(run: Run, chosen: Sequence[int], epochs: Sequence[float]) -> tuple[np.
     """
     categories = [class_of_category(run, run.epochs[-1]).tolist().index(index) for index in chosen]
     member = membership(run)
-    sampled = spread(len(member), len(run.snapshot(run.epochs[-1]).dots))
+    sampled = even_sample(len(member), len(run.snapshot(run.epochs[-1]).dots))
     shown = np.concatenate([np.flatnonzero(member[sampled] == index)[:_POINTS_PER_CLASS] for index in chosen])
     points, corners = [], []
     for snapshot in map(run.snapshot, epochs):

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gcd_core.data.source import Source
 from gcd_core.settings import stored
 from gcd_core.settings.catalogue import MethodInfo
-from gcd_core.workflows.sources import Source
 
 FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "device", "preset")
 """Settings that have a flag of their own. The others go through --set."""

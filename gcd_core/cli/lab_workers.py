@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gcd_core.cli import jobs
+from gcd_core import jobs
 from gcd_core.errors import GCDError
 from gcd_core.support import read_only
 

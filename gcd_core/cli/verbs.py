@@ -11,11 +11,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from gcd_core import api
+from gcd_core import api, jobs
 from gcd_core.analysis.overview import origin_of_k, scores
-from gcd_core.cli import commands, jobs
+from gcd_core.cli import commands
 from gcd_core.cli.parser import build_parser
 from gcd_core.cli.serve import serve
+from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, speaking_in_flags
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
@@ -28,8 +29,7 @@ from gcd_core.support.progress import Progress, ProgressBars, ProgressFile
 from gcd_core.support.text import to_csv
 from gcd_core.workflows import grid
 from gcd_core.workflows.resuming import stored_by_first_release
-from gcd_core.workflows.reviewing import Review
-from gcd_core.workflows.sources import Source
+from gcd_core.workflows.review import Review
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -133,7 +133,7 @@ def _export(options: Namespace, progress: Progress) -> None:
         _hand_over(options, progress)
         return
     try:
-        from gcd_core.report.export import export
+        from gcd_core.export.files import export
     except ModuleNotFoundError as error:
         raise GCDError(f"Exports need {error.name}. Install it with pip.") from error
     export(options.runs, options.out, options.what)

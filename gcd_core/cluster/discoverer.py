@@ -8,17 +8,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gcd_core.cluster.choosing import Chooser, ward_coordinates
-from gcd_core.cluster.diffusion import NeighbourGraph, Neighbours, labelling_rate
 from gcd_core.cluster.duplicates import group_duplicates
 from gcd_core.cluster.geometry import group_means, normalise, quantise
-from gcd_core.cluster.hierarchy import hierarchy
+from gcd_core.cluster.graph import NeighbourGraph, Neighbours, labelling_rate
+from gcd_core.cluster.kmeans import Clustering, cluster
+from gcd_core.cluster.linkage import Tree, hierarchy
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.neighbours import vote
-from gcd_core.cluster.partitions import Clustering, cluster
-from gcd_core.cluster.space import Space, weigh_by_clarity
-from gcd_core.cluster.ward import Tree
-from gcd_core.cluster.whitening import fit_whitening, no_whitening
+from gcd_core.cluster.select_k import KSelector, ward_coordinates
+from gcd_core.cluster.space import Space, fit_whitening, no_whitening, weigh_backbones
 from gcd_core.errors import BadValueError
 from gcd_core.support import limits
 from gcd_core.support.labels import read_labels, sorted_classes, with_new_names
@@ -105,9 +103,7 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         ]
         weights = np.full(len(means), 1 / len(means))
         if self.weighing and len(means) > 1:
-            weights = weigh_by_clarity(
-                [whiten(each) for whiten, each in zip(whitenings, means, strict=True)], self.seed
-            )
+            weights = weigh_backbones([whiten(each) for whiten, each in zip(whitenings, means, strict=True)], self.seed)
         self.space_ = Space(whitenings, weights, self.frozen_share)
         self._frozen, self._clean = self.space_.frozen(means), self.space_.frozen([views[:, 0] for views in features])
         self._frozen_neighbours = Neighbours(self._frozen, self._expected, self.seed)
@@ -121,8 +117,8 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             points = self.space_.joined(self._frozen, normalise(self._grouped(trained)))
             found = Neighbours(points, self._expected, self.seed)
         if self.k == "auto" or self.clustering == "communities":
-            chooser = Chooser(points, found, self._labels, self._expected, self._novelty, self.diffusion)
-            fewest, self.k_, most = chooser.plausible
+            chooser = KSelector(points, found, self._labels, self._expected, self._novelty, self.diffusion)
+            fewest, self.k_, most = chooser.k_range
             self.k_range_ = fewest, most
             self.evidence_ = dict(
                 zip(chooser.communities.candidates.tolist(), chooser.communities.scores[:, 1].tolist(), strict=True)

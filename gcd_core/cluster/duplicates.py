@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.linkage import EXACT_UP_TO, small_groups
 from gcd_core.cluster.neighbours import other_neighbours
-from gcd_core.cluster.ward import EXACT_UP_TO, small_groups
 
 _LARGEST = 20
 _FARTHEST, _FARTHEST_TO_THE_EYE = 0.3, 0.06

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from gcd_core.cluster.geometry import spread
+from gcd_core.cluster.geometry import even_sample
 
 _NOISE = 0.08
 _CANDIDATES = 64
@@ -55,7 +55,7 @@ class LocalProcess:
         """
         by_doubt = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt)]
         first, rest = np.split(by_doubt, [_CANDIDATES // 2])
-        sampled = rest[spread(len(rest), _CANDIDATES // 2)]
+        sampled = rest[even_sample(len(rest), _CANDIDATES // 2)]
         chosen = np.concatenate([first, sampled])
         stands_for = np.concatenate([np.ones(len(first)), np.full(len(sampled), len(rest) / max(1, len(sampled)))])
         images, doubt = images.at(chosen), doubt[chosen]

@@ -2,16 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gcd_core.cluster.communities import Communities
-from gcd_core.cluster.diffusion import Neighbours
-from gcd_core.cluster.whitening import Whitening
+from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.graph import Neighbours
 
 _SAMPLE = 3_000
 _SHARPNESS, _FLOOR = 4, 0.3
 """A backbone's weight is (bits + floor) to this power, so that one with no clusters still has some."""
+
+
+class Whitening(NamedTuple):
+    mean: np.ndarray
+    axes: np.ndarray
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return normalise((normalise(vectors) - self.mean) @ self.axes)
+
+
+def no_whitening(width: int) -> Whitening:
+    return Whitening(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))
+
+
+def fit_whitening(vectors: np.ndarray, labels: np.ndarray, floor: float = 0.5) -> Whitening:
+    """`floor` times the mean variance is added to each direction's, so that a few labels change little else."""
+    unit = normalise(vectors)
+    offsets = unit[labels >= 0] - group_means(unit, labels, labels.max() + 1)[labels[labels >= 0]]
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / max(1, len(offsets)))
+    return Whitening(unit.mean(axis=0), axes * (variances + floor * variances.mean() + 1e-9) ** -0.5)
 
 
 @dataclass(frozen=True)
@@ -36,8 +57,8 @@ class Space:
         """The embedding is made from the first backbone, so it counts for less where that does."""
         if trained is None:
             return frozen
-        say = (1 - self.frozen_share) * min(1, 2 * float(self.weights[0]))
-        share = say / (say + self.frozen_share)
+        weight = (1 - self.frozen_share) * min(1, 2 * float(self.weights[0]))
+        share = weight / (weight + self.frozen_share)
         return np.hstack([trained * share**0.5, frozen * (1 - share) ** 0.5])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -52,10 +73,12 @@ class Space:
         return cls(whitenings, arrays["weights"], float(arrays["frozen_share"]))
 
 
-def weigh_by_clarity(spaces: Sequence[np.ndarray], seed: int) -> np.ndarray:
+def weigh_backbones(spaces: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """Trust a backbone by how clearly the images fall into clusters in it. No label is used."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(spaces[0]))[:_SAMPLE])
     unlabelled = np.full(len(rows), -1)
-    bits = [Communities(each[rows], Neighbours(each[rows], 2, seed), unlabelled, 2).clarity for each in spaces]
+    bits = [
+        Communities(each[rows], Neighbours(each[rows], 2, seed), unlabelled, 2).codelength_saving for each in spaces
+    ]
     weights = (np.array(bits) + _FLOOR) ** _SHARPNESS
     return np.asarray(weights / weights.sum())

@@ -12,9 +12,9 @@ import numpy as np
 
 from gcd_core.cluster.confidence import Confidence
 from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.linkage import small_groups
 from gcd_core.cluster.local_process import Images, LocalProcess
 from gcd_core.cluster.neighbours import neighbours
-from gcd_core.cluster.ward import small_groups
 
 _BLOCK = 400
 """A model's category with more images than this is divided into blocks."""

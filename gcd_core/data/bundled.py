@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
+from gcd_core.data.benchmarks import FASHION_CLASSES
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.layouts import FASHION_CLASSES
 from gcd_core.support.files import assets
 
 SUGGESTED = {"image_size": 112, "backbone": "dinov2-small"}

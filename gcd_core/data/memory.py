@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gcd_core.data import pixels
+from gcd_core.data import containers
 from gcd_core.data.containers import Container, unpack
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.image_index import ImageIndex
 from gcd_core.data.images import UnreadableImage
+from gcd_core.data.tables.image_index import ImageIndex
 from gcd_core.data.vectors import check_numbers
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
@@ -39,7 +39,7 @@ def list_data(
     first, keys = container.get(0), [str(key) for key in container.index]
     if isinstance(first, str | os.PathLike):
         items = [_file(container.get(row), row) for row in range(count)]
-    elif not isinstance(first, Image.Image) and pixels.is_features(pixels.as_array(first)):
+    elif not isinstance(first, Image.Image) and containers.is_features(containers.as_array(first)):
         items = _vectors(container, keys)
     else:
         items = _images(container, keys)
@@ -110,7 +110,7 @@ def _file(path: Any, row: int) -> Item:
 
 def _vectors(container: Container, keys: list[str]) -> list[Item]:
     try:
-        vectors = np.stack([np.atleast_2d(pixels.as_array(container.get(row))) for row in range(len(keys))])
+        vectors = np.stack([np.atleast_2d(containers.as_array(container.get(row))) for row in range(len(keys))])
     except ValueError as error:
         raise GCDError("The data's feature vectors differ in length. Give them all one shape.") from error
     if vectors.dtype.kind not in "fiub" or not vectors.size:
@@ -123,12 +123,12 @@ def _images(container: Container, keys: list[str]) -> list[Item]:
     scale, lock = (np.zeros(1), np.full(1, 255)), threading.Lock()
     rows = range(0, len(keys), max(1, len(keys) // _SAMPLES))
     if not isinstance(container.get(0), Image.Image):
-        scale = pixels.value_range(np.nan_to_num(pixels.as_array(container.get(row))) for row in rows)
+        scale = containers.value_range(np.nan_to_num(containers.as_array(container.get(row))) for row in rows)
 
     def fetch(row: int) -> Image.Image:
         with lock:  # Few datasets can be read from two threads.
             try:
-                return pixels.to_image(container.get(row), scale)
+                return containers.to_image(container.get(row), scale)
             except OSError as error:
                 raise UnreadableImage(f"row {row}", first_line(error)) from error
 

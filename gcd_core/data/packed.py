@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gcd_core.data import parquet, sheets
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.label_column import headed_labels
 from gcd_core.data.reading import Reading, listed
-from gcd_core.data.sheets import Sheet, cell_at, find_column
+from gcd_core.data.tables import parquet, sheets
+from gcd_core.data.tables.label_column import headed_labels
+from gcd_core.data.tables.sheets import Sheet, cell_at, find_column
 from gcd_core.errors import GCDError, option
 from gcd_core.support import limits
 

@@ -1,14 +1,25 @@
 """Benchmark splits: which classes are known, and which of their images keep a label."""
 
+import codecs
+import pickle
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gcd_core.data.dataset import Listing
-from gcd_core.data.pickles import unpickle
 from gcd_core.errors import GCDError, first_line, option
 from gcd_core.support.files import read_json
+
+_ALLOWED = {
+    ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
+    ("numpy.core.multiarray", "scalar"): np.int64(0).__reduce__()[0],
+    ("numpy.core.numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
+    ("numpy", "ndarray"): np.ndarray,
+    ("numpy", "dtype"): np.dtype,
+    ("_codecs", "encode"): codecs.encode,
+}
 
 
 def labelled_half(count: int) -> np.ndarray:
@@ -72,3 +83,15 @@ def hide_classes(listing: Listing, names: Sequence[str]) -> None:
             item.hidden, item.label = item.label, ""
         if item.earlier in names:
             item.earlier = ""
+
+
+class _ValuesOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (key := (module.replace("numpy._core", "numpy.core"), name)) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it holds code, {module}.{name}, which was not run")
+        return _ALLOWED[key]
+
+
+def unpickle(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return _ValuesOnly(stream, encoding="latin1").load()

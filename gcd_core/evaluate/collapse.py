@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.geometry import group_means, ideal_cosine, normalise
 from gcd_core.cluster.neighbours import nearest_centre
-from gcd_core.cluster.simplex import ideal_cosine
 
 Measures = dict[str, float | None]
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.partitions import semi_supervised_kmeans
+from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import views

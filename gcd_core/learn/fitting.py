@@ -13,10 +13,10 @@ from torch import Tensor
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.errors import GCDError
-from gcd_core.learn.counting import settle_k
 from gcd_core.learn.encoders import Encoder
 from gcd_core.learn.methods.base import Method
 from gcd_core.learn.recipe import Recipe
+from gcd_core.learn.select_k import select_k
 from gcd_core.learn.trainer import Trainer
 from gcd_core.settings.schema import TrainedSettings
 from gcd_core.support.progress import Progress
@@ -42,7 +42,7 @@ class Fit:
         self._resume_file, self._progress = resume_file, progress
         encoder.start()
         others = encoder.other_features()
-        self.estimate, self._features = settle_k(encoder, self.settings, others, progress)
+        self.estimate, self._features = select_k(encoder, self.settings, others, progress)
         self.method = recipe.build_on(encoder, self.estimate.k, others)
         self.first = 0
         """The first epoch that will be reported."""

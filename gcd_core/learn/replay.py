@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gcd_core.cluster.estimate import KEstimate, estimate_k
 from gcd_core.cluster.outcomes import Readout
+from gcd_core.cluster.select_k import KEstimate, estimate_k
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.devices import choose_device

@@ -9,9 +9,9 @@ import torch
 from gcd_core.learn.backbone.cache import SHARD
 from gcd_core.learn.backbone.devices import ShrinkingBatches
 from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.counting import PILOT_EPOCHS, PILOT_STEPS
 from gcd_core.learn.encoders import CachedEncoder, Encoder, FreshEncoder
 from gcd_core.learn.methods.auto import Auto
+from gcd_core.learn.select_k import PILOT_EPOCHS, PILOT_STEPS
 from gcd_core.learn.trainer import steps_per_epoch
 from gcd_core.settings.schema import Settings
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.cluster.geometry import typical_rows
+from gcd_core.cluster.linkage import ward_tree
 from gcd_core.cluster.neighbours import neighbours
-from gcd_core.cluster.ward import ward_tree
 from gcd_core.runs.categories import Categories
 from gcd_core.runs.reader import Run
 from gcd_core.support import limits

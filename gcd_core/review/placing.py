@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gcd_core.cluster.geometry import group_means, normalise, spread
+from gcd_core.cluster.geometry import even_sample, group_means, normalise
 from gcd_core.cluster.neighbours import nearest_centre, neighbours, vote
 from gcd_core.runs.categories import Categories
 from gcd_core.runs.reader import Run
@@ -75,7 +75,7 @@ def _table(
     features: np.ndarray,
 ) -> pd.DataFrame:
     known = run.features[kept]
-    usual = neighbours(known[spread(len(known), _CALIBRATION)], known, 2)[1][:, -1]
+    usual = neighbours(known[even_sample(len(known), _CALIBRATION)], known, 2)[1][:, -1]
     fits_nothing = neighbours(features, known, 1)[1][:, 0] < np.quantile(usual, _OUTLIER_QUANTILE)
     table = pd.DataFrame(
         {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.cluster.geometry import typical_rows
-from gcd_core.cluster.regrouping import regrouped
+from gcd_core.cluster.linkage import regrouped
 from gcd_core.cluster.spreading import Evidence
 from gcd_core.errors import GCDError
 from gcd_core.runs.categories import EXCLUDED, Categories

@@ -8,9 +8,8 @@ import numpy as np
 
 from gcd_core.cluster.discoverer import Discoverer
 from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.hierarchy import hierarchy
+from gcd_core.cluster.linkage import Tree, hierarchy
 from gcd_core.cluster.spreading import Spreader
-from gcd_core.cluster.ward import Tree
 from gcd_core.runs import format as layout
 from gcd_core.support.files import read_json, write_json
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from gcd_core.cluster.discoverer import Discoverer
 from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.linkage import Tree
 from gcd_core.cluster.outcomes import Round
 from gcd_core.cluster.spreading import Spread
-from gcd_core.cluster.ward import Tree
 from gcd_core.data.dataset import lined_up
 from gcd_core.errors import GCDError, option
 from gcd_core.evaluate.accuracy import by_name

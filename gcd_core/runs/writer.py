@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from gcd_core.cluster.geometry import spread
+from gcd_core.cluster.geometry import even_sample
 from gcd_core.data import images
 from gcd_core.data.dataset import Dataset, Item
 from gcd_core.errors import GCDError, option
@@ -90,7 +90,7 @@ def describe(
         write_json(folder / layout.CORRECTIONS, dataset.corrections)
     if not (folder / layout.IMAGES).exists():
         table = dataset.table().assign(
-            mapped=np.isin(np.arange(len(dataset)), spread(len(dataset), settings.map_points)),
+            mapped=np.isin(np.arange(len(dataset)), even_sample(len(dataset), settings.map_points)),
             path=[
                 os.fsencode(item.source.absolute()) if isinstance(item.source, Path) else b"" for item in dataset.items
             ],

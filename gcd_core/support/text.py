@@ -1,9 +1,16 @@
-"""Tables and pictures as text. What users wrote stays text."""
+"""Users' text in CSV files and as file names. It always stays text."""
 
 import base64
 import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 import pandas as pd
+
+from gcd_core.support.labels import folded
+
+_LONGEST = 120
+"""In bytes, without the suffix."""
 
 
 def to_csv(table: pd.DataFrame, for_excel: bool = True) -> bytes:
@@ -29,3 +36,26 @@ def _inert(cell: object) -> object:
     if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell):
         return f"'{cell}"
     return cell
+
+
+def safe_name(text: str) -> str:
+    """One plain part of a path: never hidden, never a way up, and never one of Windows' device names."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]', "_", text).encode(errors="replace")[:_LONGEST].decode(errors="ignore")
+    name = re.sub(r"^[. ]|[. ]$", "_", name) or "_"
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", name) else name
+
+
+def distinct(names: Iterable[str], as_files: bool = False) -> list[str]:
+    """Safe names that also differ on a disk that ignores letter case. Files keep their suffix."""
+    made, taken = [], set()
+    last_number: dict[str, int] = {}
+    for text in names:
+        suffix = PurePosixPath(text).suffix if as_files else ""
+        stem = safe_name(text.removesuffix(suffix))
+        name = first = stem + suffix
+        while folded(name) in taken:
+            last_number[first] = last_number.get(first, 1) + 1
+            name = f"{stem} ({last_number[first]}){suffix}"
+        taken.add(folded(name))
+        made.append(name)
+    return made

@@ -7,22 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from gcd_core.cluster.arrivals import sort_arrivals
-from gcd_core.cluster.estimate import KEstimate
 from gcd_core.cluster.geometry import normalise, quantise
-from gcd_core.cluster.hierarchy import hierarchy
+from gcd_core.cluster.linkage import hierarchy
 from gcd_core.cluster.outcomes import Readout
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
 from gcd_core.errors import GCDError
 from gcd_core.learn import recipe
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
 from gcd_core.runs.categories import EXCLUDED, Categories
+from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import limits
 from gcd_core.support.files import publishing
 from gcd_core.support.labels import more_placeholders
 from gcd_core.support.progress import Progress
-from gcd_core.workflows.originals import Originals
 from gcd_core.workflows.predict import encode
 from gcd_core.workflows.record import Recorder
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gcd_core.cluster.estimate import KEstimate, estimate_k
 from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
-from gcd_core.cluster.partitions import semi_supervised_kmeans
+from gcd_core.cluster.select_k import KEstimate, estimate_k
 from gcd_core.data import vectors
+from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
@@ -21,7 +22,6 @@ from gcd_core.support.files import digest
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.record import Recorder
 from gcd_core.workflows.resuming import stored_by_first_release
-from gcd_core.workflows.sources import Source
 
 
 def import_embeddings(

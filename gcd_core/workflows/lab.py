@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from gcd_core.cluster.estimate import KEstimate
 from gcd_core.cluster.outcomes import Readout, Round
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data import vectors
 from gcd_core.data.dataset import Dataset, Listing, codes
 from gcd_core.data.images import thumbnail

@@ -7,13 +7,13 @@ from typing import Any
 
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.images import thumbnail
+from gcd_core.data.source import Source
 from gcd_core.learn.backbone.choice import Choice
 from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.timing import remaining_cost
 from gcd_core.support.progress import Progress, silent
-from gcd_core.workflows.sources import Source
 from gcd_core.workflows.sweep import resolve_cells
 
 _PREVIEWS = 24

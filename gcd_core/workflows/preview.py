@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gcd_core.cluster.estimate import KEstimate
 from gcd_core.cluster.geometry import normalise, quantise
 from gcd_core.cluster.outcomes import Readout
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset
 from gcd_core.learn.backbone.choice import choices
 from gcd_core.learn.encoders import CachedEncoder, Encoder, build_encoder

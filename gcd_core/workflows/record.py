@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from gcd_core.analysis import tsne
-from gcd_core.cluster.estimate import KEstimate
-from gcd_core.cluster.geometry import group_means, normalise, quantise, spread
+from gcd_core.cluster.geometry import even_sample, group_means, normalise, quantise
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.outcomes import Readout, Round
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, codes
+from gcd_core.evaluate.accuracy import SCORES, accuracy, by_name, mean_or_none
+from gcd_core.evaluate.collapse import Collapse, measure_collapse
 from gcd_core.runs import format as layout
 from gcd_core.runs.categories import Categories
 from gcd_core.runs.format import Snapshot, write_arrays
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import write_bytes, write_json
 from gcd_core.support.text import to_csv
-from gcd_core.workflows.scoring import measure
 
 _DOTS_PER_EPOCH = 2_000_000
 
@@ -67,7 +68,9 @@ class Recorder:
                 prototype_positions=tsne.prototype_positions(prototypes, mapped, self.positions),
                 prototype_cosines=(prototypes @ prototypes.T).astype(np.float16),
                 class_cosines=collapse.cosines.astype(np.float16),
-                dots=(embedding[spread(len(embedding), _DOTS_PER_EPOCH // self.k)] @ prototypes.T).astype(np.float16),
+                dots=(embedding[even_sample(len(embedding), _DOTS_PER_EPOCH // self.k)] @ prototypes.T).astype(
+                    np.float16
+                ),
             )
             write_arrays(run.path / layout.snapshot_file(epoch), asdict(snapshot))
             if round_ is not None:
@@ -97,3 +100,38 @@ class Recorder:
             **{name: value for name, value in self.measures.items() if not isinstance(value, list)},
         }
         write_json(run.path / layout.SUMMARY, summary)
+
+
+def measure(
+    run: Run, embedding: np.ndarray, category: np.ndarray, prototypes: np.ndarray
+) -> tuple[dict[str, Any], Collapse]:
+    """Accuracy and collapse. Without a truth there is no accuracy, and the categories stand in for the classes."""
+    k = len(prototypes)
+    if not run.has_truth:
+        ids = np.arange(k)
+        collapse = measure_collapse(embedding, category, ids <= run.labels.max(), prototypes, ids)
+        return dict.fromkeys(SCORES), collapse
+    is_old = np.arange(len(run.manifest.classes)) < run.manifest.old
+    scores, prototype_of = _score(run, category, is_old, k)
+    return scores, measure_collapse(embedding, run.truth, is_old, prototypes, prototype_of)
+
+
+def _score(run: Run, category: np.ndarray, is_old: np.ndarray, k: int) -> tuple[dict[str, Any], np.ndarray]:
+    """Accuracy on the unlabelled images, and the category matched to each class."""
+    truth, predicted = run.truth[run.scored], category[run.scored]
+    result = accuracy(truth, predicted, is_old, k)
+    scores = {
+        "all": result.all,
+        "old": result.old,
+        "new": result.new,
+        "by_name": by_name(truth, predicted, run.manifest.classes, run.manifest.known),
+        "balanced": result.balanced,
+        "per_class": [None if np.isnan(value) else round(float(value), 5) for value in result.per_class],
+        "class_of": result.class_of.tolist(),
+    }
+    if "shortcut" in run.extras:
+        correct, kind = result.class_of[predicted] == truth, run.extras["shortcut"].to_numpy()[run.scored]
+        scores |= {name: mean_or_none(correct[kind == name]) for name in ("agrees", "conflicts")}
+    category_of = np.full(len(is_old), -1)
+    category_of[result.class_of[result.class_of >= 0]] = np.flatnonzero(result.class_of >= 0)
+    return scores, category_of

@@ -22,11 +22,11 @@ from gcd_core.learn.recipe import Recipe, resolve
 from gcd_core.learn.trainer import model_state, write_tensors
 from gcd_core.runs import format as layout
 from gcd_core.runs.model import Training
+from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.settings import stored
 from gcd_core.support.cache_budget import running_job
 from gcd_core.support.progress import Progress
-from gcd_core.workflows.originals import Originals
 
 _AS_BEFORE = ("backbone", "weights", "image_size", "framing", "scaling", "int8", "cache_gb", "seed")
 """The settings that decide what is in the cache, and the seed."""

@@ -14,8 +14,8 @@ from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.neighbours import other_neighbours
 from gcd_core.cluster.outcomes import Round
 from gcd_core.evaluate.collapse import measure_collapse
-from gcd_core.report.figures import bars, flows, matrices
-from gcd_core.review import cards, trust
+from gcd_core.export.figures import bars, matrices
+from gcd_core.review import cards, issues
 from gcd_core.runs.reader import Run
 from tests.support import blobs
 
@@ -84,7 +84,7 @@ def test_a_known_permutation_shows_in_the_scm_tables():
 
     run = SimpleNamespace(rounds=[0, 5], round={0: previous, 5: current}.get, names="abc")
     assert rounds.churn(run).iloc[0].tolist() == pytest.approx([5, 100 / 9, 800 / 9, 100 / 9])
-    assert flows.flow_diagram(rounds.flows(run, [0, 5], kept), [0, 5]).data[0].link.value == (3, 1, 3, 2)
+    assert matrices.flow_diagram(rounds.flows(run, [0, 5], kept), [0, 5]).data[0].link.value == (3, 1, 3, 2)
     assert classes.purity(previous.clusters, np.array([0, 0, 0, 1, 1, 1, 1, 2, -1]), kept) == 7 / 8
 
 
@@ -137,7 +137,7 @@ def test_cards_and_a_category_that_mirrors_a_column(run):
     colour = run.images["image"].str.extract("(red|green|blue|yellow)")[0]
     extras = pd.DataFrame({"site": np.where(colour == "blue", "lake", np.arange(48) % 3), "camera": "one"})
     blue = edited.names[edited.category[colour == "blue"][0]]
-    assert trust.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
+    assert issues.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
 
     reds = np.flatnonzero(colour == "red")
     run.edits.add("split", images=run.images["image"][reds[:5]].tolist(), name="also red")

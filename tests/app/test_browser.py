@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gcd_core.cli import main
-from gcd_core.report.lesson import STEPS
+from gcd_core.export.lesson import STEPS
 from gcd_core.runs.reader import Run
 from tests.browser import choose, click_mark, open_tab, settle
 from tests.support import QUICK, ROOT, flags, write_images

@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 import gcd_core
+from gcd_core.data.source import Source
 from gcd_core.runs.sweep import Sweep
-from gcd_core.workflows.sources import Source
 from tests.browser import choose, click, open_tab, settle
 from tests.support import blobs, write_vectors
 

@@ -9,9 +9,10 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import gcd_core
-from gcd_core.cli import jobs, main
+from gcd_core import jobs
+from gcd_core.cli import main
 from gcd_core.errors import GCDError
-from gcd_core.report.lesson import STEPS
+from gcd_core.export.lesson import STEPS
 from gcd_core.support import read_only
 from gcd_core.support.access import ROOTS_VARIABLE
 from gcd_core.support.files import write_json

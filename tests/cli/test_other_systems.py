@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from gcd_core.cli import commands, jobs, main
+from gcd_core import jobs
+from gcd_core.cli import commands, main
 from gcd_core.support import files
 from gcd_core.support.access import ROOTS_VARIABLE
 from gcd_core.support.latex import to_latex

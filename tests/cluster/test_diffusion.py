@@ -4,12 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from gcd_core.cluster import diffusion
-from gcd_core.cluster.diffusion import NeighbourGraph, Neighbours, labelling_rate
-from gcd_core.cluster.estimate import estimate_k, k_by_size
 from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.partitions import semi_supervised_ward
-from gcd_core.cluster.whitening import fit_whitening
+from gcd_core.cluster.graph import NeighbourGraph, Neighbours, labelling_rate
+from gcd_core.cluster.kmeans import semi_supervised_ward
+from gcd_core.cluster.select_k import estimate_k, k_by_size
+from gcd_core.cluster.space import fit_whitening
 from tests.support import blobs
 
 
@@ -46,7 +45,7 @@ def test_look_alike_classes_are_parted_where_ward_splits_a_broad_one():
 
 
 def test_a_graph_on_a_sample_places_every_point(monkeypatch):
-    monkeypatch.setattr(diffusion, "GRAPH_UP_TO", 200)
+    monkeypatch.setattr("gcd_core.cluster.graph.GRAPH_UP_TO", 200)
     points, truth, labels = blobs(per_class=200)
     graph = NeighbourGraph(Neighbours(points, k=4, seed=0), labels)
     assert adjusted_rand_score(truth, semi_supervised_ward(graph.diffusion_map(4), labels, 4, 0)) == 1
@@ -56,7 +55,7 @@ def test_a_graph_on_a_sample_places_every_point(monkeypatch):
 
 @pytest.mark.parametrize("mutual", [False, True])
 def test_a_sampled_graph_loses_nothing_in_single_precision(monkeypatch, mutual):
-    monkeypatch.setattr(diffusion, "GRAPH_UP_TO", 200)
+    monkeypatch.setattr("gcd_core.cluster.graph.GRAPH_UP_TO", 200)
     points, _, labels = blobs(per_class=200)
     graph = NeighbourGraph(Neighbours(points, k=4, seed=0), labels, mutual)
     single = graph.diffusion_map(10)

@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 from gcd_core import Discoverer
 from gcd_core.cluster.communities import bits_saved
 from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.space import weigh_by_clarity
-from gcd_core.cluster.ward import average_tree, ward_tree
-from gcd_core.review.mistakes import outvoted
+from gcd_core.cluster.linkage import average_tree, ward_tree
+from gcd_core.cluster.space import weigh_backbones
+from gcd_core.review.issues import outvoted
 from tests.support import ROOT, blobs
 
 UNEVEN = [200, 120, 60, 30, 15, 8]
@@ -91,7 +91,7 @@ def test_the_hierarchy_is_nested_around_the_categories():
 def test_a_backbone_that_sees_no_clusters_gets_little_weight():
     points, _ = uneven([40] * 8)
     noise = np.random.default_rng(1).normal(size=points.shape)
-    assert weigh_by_clarity([normalise(noise), normalise(points)], seed=0)[1] > 0.95
+    assert weigh_backbones([normalise(noise), normalise(points)], seed=0)[1] > 0.95
 
 
 def test_the_map_equation_on_two_triangles_and_a_bridge():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from gcd_core.cluster import geometry, neighbours, simplex
+from gcd_core.cluster import geometry, neighbours
 
 
 def ideal(k):
@@ -13,17 +13,17 @@ def ideal(k):
 
 @given(st.integers(2, 40), st.integers(0, 20), st.integers(0, 99))
 def test_a_simplex_has_unit_rows_at_equal_angles(k, spare, seed):
-    frame = simplex.simplex_etf(k, k + spare, seed)
+    frame = geometry.simplex_etf(k, k + spare, seed)
     np.testing.assert_allclose(frame @ frame.T, ideal(k), atol=1e-5)
 
 
 def test_the_nearest_simplex_to_a_shifted_simplex_is_itself():
-    frame = simplex.simplex_etf(6, 9, seed=3)
-    np.testing.assert_allclose(simplex.nearest_etf(0.5 * frame + 0.3), frame, atol=1e-5)
+    frame = geometry.simplex_etf(6, 9, seed=3)
+    np.testing.assert_allclose(geometry.nearest_etf(0.5 * frame + 0.3), frame, atol=1e-5)
 
 
 def test_the_nearest_simplex_is_one_even_when_centres_coincide():
-    frame = simplex.nearest_etf(np.ones((5, 5)))
+    frame = geometry.nearest_etf(np.ones((5, 5)))
     np.testing.assert_allclose(frame @ frame.T, ideal(5), atol=1e-5)
 
 
@@ -32,7 +32,7 @@ def test_span_coordinates_are_an_orthogonal_projection(count):
     rng = np.random.default_rng(0)
     prototypes, points = rng.normal(size=(count, 12)), rng.normal(size=(20, 12))
     basis = np.linalg.qr((prototypes[1:] - prototypes[0]).T)[0]
-    found = simplex.span_coordinates(points @ prototypes.T, prototypes @ prototypes.T, count - 1)
+    found = geometry.span_coordinates(points @ prototypes.T, prototypes @ prototypes.T, count - 1)
     np.testing.assert_allclose(pdist(found), pdist(points @ basis), atol=1e-6)
 
 

@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import fcluster
+from scipy.cluster.hierarchy import linkage as scipy_linkage
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from gcd_core.cluster import partitions, ward
-from gcd_core.cluster.estimate import estimate_k, silhouette
+from gcd_core.cluster import kmeans, linkage
+from gcd_core.cluster.select_k import estimate_k, silhouette
 from tests.support import blobs
 
 
 @given(st.integers(0, 999), st.integers(3, 60))
 def test_ward_equals_scipys(seed, count):
     points = np.random.default_rng(seed).normal(size=(count, 4))
-    tree, theirs = ward.ward_tree(points), linkage(points, "ward")
+    tree, theirs = linkage.ward_tree(points), scipy_linkage(points, "ward")
     np.testing.assert_allclose(tree.costs, theirs[:, 2] ** 2 / 2, rtol=1e-3, atol=1e-5)
     assert adjusted_rand_score(tree.cut(3), fcluster(theirs, 3, "maxclust")) == 1
 
@@ -22,16 +23,16 @@ def test_ward_equals_scipys(seed, count):
 def test_ward_never_joins_two_labels_or_parts_one(seed, k):
     rng = np.random.default_rng(seed)
     labels = rng.permutation([0, 0, 1, 1, 2, *[-1] * 15])
-    clusters = ward.ward_tree(rng.integers(0, 3, (20, 2)).astype(float), labels).cut(k)
+    clusters = linkage.ward_tree(rng.integers(0, 3, (20, 2)).astype(float), labels).cut(k)
     assert len(set(clusters)) == k
     assert adjusted_rand_score(clusters[labels >= 0], labels[labels >= 0]) == 1
 
 
 @pytest.mark.parametrize("empty_columns", [0, 400])
 def test_ward_on_small_groups_finds_the_same_classes(monkeypatch, empty_columns):
-    monkeypatch.setattr(ward, "EXACT_UP_TO", 60)
+    monkeypatch.setattr(linkage, "EXACT_UP_TO", 60)
     points, truth, _ = blobs(k=6, per_class=100)
-    tree = ward.ward_tree(np.pad(points, ((0, 0), (empty_columns, 0))), k=6)
+    tree = linkage.ward_tree(np.pad(points, ((0, 0), (empty_columns, 0))), k=6)
     assert tree.leaves <= 30
     assert adjusted_rand_score(tree.cut(6), truth) == 1
 
@@ -40,12 +41,12 @@ def test_ward_on_small_groups_finds_the_same_classes(monkeypatch, empty_columns)
 def test_clusters_come_back_in_input_order(kind):
     order = np.random.default_rng(0).permutation(120)
     points, truth, labels = (array[order] for array in blobs())
-    assert adjusted_rand_score(partitions.cluster(kind, points, labels, 4, seed=0), truth) == 1
+    assert adjusted_rand_score(kmeans.cluster(kind, points, labels, 4, seed=0), truth) == 1
 
 
 @pytest.mark.parametrize("kind", ["ward", "ss-ward", "ss-kmeans"])
 def test_identical_points_still_get_valid_ids(kind):
-    clusters = partitions.cluster(kind, np.full((12, 4), 0.5, np.float32), np.array([0, 1, *[-1] * 10]), 4, seed=0)
+    clusters = kmeans.cluster(kind, np.full((12, 4), 0.5, np.float32), np.array([0, 1, *[-1] * 10]), 4, seed=0)
     assert set(clusters) <= {0, 1, 2, 3}
 
 
@@ -53,14 +54,14 @@ def test_identical_points_still_get_valid_ids(kind):
 def test_labelled_points_stay_in_their_class(cosine):
     points, _, labels = blobs()
     labels[0] = 1
-    clusters = partitions.semi_supervised_kmeans(points, labels, 4, 0, cosine)
+    clusters = kmeans.semi_supervised_kmeans(points, labels, 4, 0, cosine)
     np.testing.assert_array_equal(clusters[labels >= 0], labels[labels >= 0])
 
 
 def test_top_alpha_keeps_a_share_of_each_cluster_and_at_least_one():
     clusters, similarity = np.array([0, 0, 0, 0, 0, 2]), np.array([0.5, 0.9, 0.1, 0.7, 0.6, -1])
-    assert partitions.most_confident(clusters, similarity, 0.8).tolist() == [True, True, False, True, True, True]
-    assert partitions.most_confident(clusters, similarity, 0.01).tolist() == [False, True, False, False, False, True]
+    assert kmeans.most_confident(clusters, similarity, 0.8).tolist() == [True, True, False, True, True, True]
+    assert kmeans.most_confident(clusters, similarity, 0.01).tolist() == [False, True, False, False, False, True]
 
 
 @pytest.mark.parametrize("k", [4, 10, 16])

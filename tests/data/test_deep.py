@@ -10,8 +10,8 @@ import gcd_core
 from gcd_core import GCDError
 from gcd_core.data import images
 from gcd_core.data.memory import list_data
+from gcd_core.data.source import Source
 from gcd_core.learn.backbone.cache import Cache
-from gcd_core.workflows.sources import Source
 from tests.support import TINY
 
 LEVELS = np.clip(np.random.default_rng(0).integers(-20, 276, (24, 30, 3)), 0, 255)

@@ -14,7 +14,7 @@ from gcd_core.cli.parser import build_parser
 from gcd_core.data.class_folders import label_by_folder
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading
-from gcd_core.workflows.sources import Source
+from gcd_core.data.source import Source
 from tests.support import TINY, flags, write_images
 
 TREES = {

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from gcd_core import GCDError
-from gcd_core.data import archives, images
+from gcd_core.data import folders, images
+from gcd_core.data.source import Source
 from gcd_core.learn.backbone.views import Camera
 from gcd_core.support import limits
 from gcd_core.support.access import ROOTS_VARIABLE
-from gcd_core.workflows.sources import Source
 from tests.support import by_class, write_images
 
 GREY, RED = (100, 100, 100), (200, 30, 30)
@@ -102,16 +102,14 @@ def zipped(*names):
 
 
 def test_a_zip_loses_its_wrapper_and_its_litter(tmp_path):
-    root = archives.unpack(
-        zipped("photos/cat/a.png", "photos\\dog\\é.png", "__MACOSX/photos/._a.png"), tmp_path / "zip"
-    )
+    root = folders.unpack(zipped("photos/cat/a.png", "photos\\dog\\é.png", "__MACOSX/photos/._a.png"), tmp_path / "zip")
     assert sorted(path.relative_to(root).as_posix() for path in root.rglob("*.png")) == ["cat/a.png", "dog/é.png"]
 
 
 @pytest.mark.parametrize("name", ["../a.png", "a/../../a.png", "..\\a.png", "C:\\a.png", "{root}/a.png"])
 def test_a_zip_cannot_write_outside_its_folder(name, tmp_path):
     with pytest.raises(GCDError, match="outside its folder"):
-        archives.unpack(zipped("fine.png", name.format(root=tmp_path)), tmp_path / "uploads/zip")
+        folders.unpack(zipped("fine.png", name.format(root=tmp_path)), tmp_path / "uploads/zip")
     assert not list(tmp_path.rglob("*.png"))
 
 
@@ -119,7 +117,7 @@ def test_limits_on_zips_and_folders(tmp_path, photos, monkeypatch):
     monkeypatch.setattr(limits, "ZIP_BYTES", 10)
     monkeypatch.setattr(limits, "IMAGES", 20)
     with pytest.raises(GCDError, match="limits are"):
-        archives.unpack(zipped("a.png", "b.png"), tmp_path / "zip")
+        folders.unpack(zipped("a.png", "b.png"), tmp_path / "zip")
     with pytest.raises(GCDError, match="more than 20 files"):
         Source(str(photos)).load()
 

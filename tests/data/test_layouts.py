@@ -13,10 +13,10 @@ from timm.data import ImageNetInfo
 from torchvision import datasets
 
 from gcd_core import GCDError
-from gcd_core.data import ssb
-from gcd_core.data.layouts import read_standard
+from gcd_core.data import benchmarks
+from gcd_core.data.benchmarks import read_standard
+from gcd_core.data.source import Source
 from gcd_core.data.splits import labelled_half, read_split_file
-from gcd_core.workflows.sources import Source
 
 RNG = np.random.default_rng(0)
 
@@ -43,7 +43,7 @@ def assert_same_pixels(root, theirs):
 def test_the_labelled_half_is_the_published_draw():
     assert labelled_half(25_000)[:5].tolist() == [14149, 8946, 22378, 12162, 4879]
     assert labelled_half(40_000)[:5].tolist() == [12836, 10913, 4214, 8198, 31403]
-    assert [len(set(known)) for known in (ssb.CUB, ssb.CARS, ssb.AIRCRAFT)] == [100, 98, 50]
+    assert [len(set(known)) for known in (benchmarks.CUB, benchmarks.CARS, benchmarks.AIRCRAFT)] == [100, 98, 50]
 
 
 @pytest.mark.parametrize(("reader", "count", "known"), [(datasets.CIFAR10, 10, 5), (datasets.CIFAR100, 100, 80)])

@@ -9,7 +9,7 @@ from PIL import Image
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.data import images
-from gcd_core.workflows.sources import from_python
+from gcd_core.data.source import from_python
 from tests.support import COLOURS, QUICK, blobs, picture
 
 RNG = np.random.default_rng(0)

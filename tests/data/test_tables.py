@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gcd_core import GCDError
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading
-from gcd_core.data.tables import apply_table
+from gcd_core.data.tables.labelling import apply_table
 from gcd_core.support import limits
 from gcd_core.support.text import to_csv
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from gcd_core.cluster.simplex import simplex_etf
-from gcd_core.learn.losses import alignment, classifier, contrastive
+from gcd_core.cluster.geometry import simplex_etf
+from gcd_core.learn import losses
 from tests.support import REFERENCE
 
 GIVEN = REFERENCE["losses"]
@@ -16,16 +16,14 @@ LOGITS, MEANS = (torch.tensor(GIVEN[name], dtype=torch.float64) for name in ("co
 LABELS = torch.tensor(GIVEN["labels"] * 2)
 
 AUTHORS = {
-    "info_nce (temperature 1.0)": lambda: contrastive.info_nce(Z, 1.0),
-    "supervised_contrastive (temperature 0.07)": lambda: contrastive.supervised_contrastive(Z, LABELS, 0.07),
-    "labelled_cross_entropy (temperature 0.1)": lambda: classifier.labelled_cross_entropy(LOGITS, LABELS),
-    "self_distillation (student 0.1, teacher 0.07)": lambda: classifier.self_distillation(LOGITS, 0.07),
-    "self_distillation (student 0.1, teacher 0.04)": lambda: classifier.self_distillation(LOGITS, 0.04),
-    "mean_entropy_penalty (log K - H, temperature 0.1)": lambda: classifier.mean_entropy_penalty(LOGITS),
-    "legogcd_dual_view_term (as released)": lambda: classifier.dual_view_term(LOGITS),
-    "mean_shift_contrastive (temperature 0.3, shift 0.5)": lambda: contrastive.mean_shift_contrastive(
-        Z, MEANS, 0.5, 0.3
-    ),
+    "info_nce (temperature 1.0)": lambda: losses.info_nce(Z, 1.0),
+    "supervised_contrastive (temperature 0.07)": lambda: losses.supervised_contrastive(Z, LABELS, 0.07),
+    "labelled_cross_entropy (temperature 0.1)": lambda: losses.labelled_cross_entropy(LOGITS, LABELS),
+    "self_distillation (student 0.1, teacher 0.07)": lambda: losses.self_distillation(LOGITS, 0.07),
+    "self_distillation (student 0.1, teacher 0.04)": lambda: losses.self_distillation(LOGITS, 0.04),
+    "mean_entropy_penalty (log K - H, temperature 0.1)": lambda: losses.mean_entropy_penalty(LOGITS),
+    "legogcd_dual_view_term (as released)": lambda: losses.dual_view_term(LOGITS),
+    "mean_shift_contrastive (temperature 0.3, shift 0.5)": lambda: losses.mean_shift_contrastive(Z, MEANS, 0.5, 0.3),
 }
 
 
@@ -71,42 +69,40 @@ def same(found, terms):
 def test_contrastive_losses_equal_loops(batch):
     z, _, labels = batch
     tensor = torch.tensor(z)
-    same(contrastive.info_nce(tensor, 0.5), [picks(z, i, OTHER[i], set(ROWS) - {i}, 0.5) for i in ROWS])
+    same(losses.info_nce(tensor, 0.5), [picks(z, i, OTHER[i], set(ROWS) - {i}, 0.5) for i in ROWS])
 
     labelled = {i for i in ROWS if labels[i] >= 0}
     anchors = [
         np.mean([picks(z, i, j, labelled - {i}, 0.07) for j in labelled - {i} if labels[j] == labels[i]])
         for i in labelled
     ]
-    same(contrastive.supervised_contrastive(tensor, torch.tensor(labels), 0.07), anchors)
+    same(losses.supervised_contrastive(tensor, torch.tensor(labels), 0.07), anchors)
 
     means = np.roll(z, 3, axis=0) * 0.8
     s = [moved / np.linalg.norm(moved) for moved in 0.7 * z + 0.3 * means]
-    found = contrastive.mean_shift_contrastive(tensor, torch.tensor(means), 0.3, 0.25)
+    found = losses.mean_shift_contrastive(tensor, torch.tensor(means), 0.3, 0.25)
     same(found, [picks(s, i, OTHER[i], set(ROWS) - {i, OTHER[i]}, 0.25) for i in ROWS])
 
 
 def test_classifier_losses_equal_loops(batch):
     _, logits, labels = batch
     tensor, p = torch.tensor(logits), [softmax(row, 0.1) for row in logits]
-    found = classifier.labelled_cross_entropy(tensor, torch.tensor(labels))
+    found = losses.labelled_cross_entropy(tensor, torch.tensor(labels))
     same(found, [-log(p[i][labels[i]]) for i in ROWS if labels[i] >= 0])
-    same(
-        classifier.self_distillation(tensor, 0.05), [cross_entropy(softmax(logits[OTHER[i]], 0.05), p[i]) for i in ROWS]
-    )
-    same(classifier.mean_entropy_penalty(tensor), [kl(np.mean(p, axis=0), [0.2] * 5)])
-    same(classifier.view_consistency(tensor), [kl(p[i], p[i + 8]) for i in range(8)])
+    same(losses.self_distillation(tensor, 0.05), [cross_entropy(softmax(logits[OTHER[i]], 0.05), p[i]) for i in ROWS])
+    same(losses.mean_entropy_penalty(tensor), [kl(np.mean(p, axis=0), [0.2] * 5)])
+    same(losses.view_consistency(tensor), [kl(p[i], p[i + 8]) for i in range(8)])
     milder = [
         sum(a * log(x / y) for a, x, y in zip(p[i], softmax(p[i]), softmax(p[i + 8]), strict=True)) for i in range(8)
     ]
-    same(classifier.dual_view_term(tensor), milder)
+    same(losses.dual_view_term(tensor), milder)
 
     prior = np.array([0.1, 0.2, 0.3, 0.15, 0.25])
     chosen = [labels[i] < 0 and max(p[i]) >= 0.5 and np.argmax(p[i]) < 4 for i in ROWS]
     entropies = [cross_entropy(softmax(row, 0.05), softmax(row / 0.05 + 0.4 * np.log(prior))) for row in logits]
     assert any(chosen)
     same(
-        classifier.local_entropy(tensor, torch.tensor(labels), 4, torch.tensor(prior), 0.5),
+        losses.local_entropy(tensor, torch.tensor(labels), 4, torch.tensor(prior), 0.5),
         np.multiply(entropies, chosen),
     )
 
@@ -114,19 +110,19 @@ def test_classifier_losses_equal_loops(batch):
 def test_prototype_losses_equal_loops(batch):
     z, logits, labels = batch
     frame = simplex_etf(3, 6).astype(float)
-    found = alignment.etf_alignment(torch.tensor(z), torch.tensor(frame), torch.tensor(labels))
+    found = losses.etf_alignment(torch.tensor(z), torch.tensor(frame), torch.tensor(labels))
     same(found, [2 - 2 * z[i] @ frame[labels[i]] for i in ROWS if labels[i] >= 0])
 
     similarity, predicted = logits[:, :3], logits.argmax(axis=1)
     arguments = torch.tensor(similarity), torch.tensor(predicted)
     pulled = [-log(softmax(similarity[i], 0.1)[predicted[i]]) for i in ROWS if predicted[i] < 3]
-    same(alignment.bank_attraction(*arguments, 0.1), pulled)
+    same(losses.bank_attraction(*arguments, 0.1), pulled)
     pushed = [-log(1 - 1 / (1 + exp(-value))) for i in ROWS if predicted[i] >= 3 for value in similarity[i]]
-    same(alignment.bank_repulsion(*arguments), pushed)
+    same(losses.bank_repulsion(*arguments), pushed)
 
 
 def test_the_weak_view_is_a_fixed_anchor():
     logits = LOGITS.clone().requires_grad_()
-    classifier.view_consistency(logits).backward()
+    losses.view_consistency(logits).backward()
     assert not logits.grad[:6].any()
     assert logits.grad[6:].all()

@@ -11,8 +11,8 @@ from PIL import Image
 import gcd_core
 from gcd_core import GCDError, Review
 from gcd_core.cli import main
-from gcd_core.review.mistakes import near_duplicates
-from gcd_core.support.file_names import distinct
+from gcd_core.review.issues import near_duplicates
+from gcd_core.support.text import distinct
 from tests.support import QUICK, contents
 
 AWKWARD = "=1+1 <b>/../x"

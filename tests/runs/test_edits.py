@@ -7,7 +7,7 @@ from PIL import Image
 
 import gcd_core
 from gcd_core import GCDError
-from gcd_core.review import trust
+from gcd_core.review import issues
 from tests.support import QUICK, contents, write_images
 
 
@@ -90,7 +90,7 @@ def test_prediction_uses_the_users_names_and_flags_strangers(run, tmp_path):
 
 def test_a_hidden_class_is_rediscovered_and_no_accuracy_is_claimed(photos, tmp_path):
     run = gcd_core.discover(photos, tmp_path / "run", hide=["red"], k=4, **QUICK)
-    (row,) = trust.rediscovery(run).to_dict("records")
+    (row,) = issues.rediscovery(run).to_dict("records")
     assert (row["hidden class"], row["images"], row["rediscovered"]) == ("red", 6, True)
     assert (run.manifest.known, run.summary["all"]) == (["green"], None)
 
@@ -137,7 +137,7 @@ def test_a_trust_check_uses_the_current_names_and_a_retraining_gives_the_labels_
     review.exclude("unlabelled/yellow00.png")
     before = contents(run.path)
     check = gcd_core.discover(photos, tmp_path / "check", corrections=run, hide=["Tomato", "Sky"], **QUICK)
-    assert trust.rediscovery(check)["hidden class"].tolist() == ["Sky", "Tomato"]
+    assert issues.rediscovery(check)["hidden class"].tolist() == ["Sky", "Tomato"]
     assert (check.manifest.known, len(check.labels), contents(run.path)) == (["green"], 47, before)
     again = gcd_core.discover(photos, tmp_path / "again", corrections=check, **QUICK)
     assert again.manifest.known == ["Sky", "Tomato", "green"]

@@ -5,7 +5,7 @@ import pytest
 
 import gcd_core
 from gcd_core import GCDError
-from gcd_core.report import player
+from gcd_core.export import player
 from gcd_core.review import cards
 from gcd_core.runs import catalog
 from gcd_core.runs.sweep import Sweep

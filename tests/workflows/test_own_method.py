@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import gcd_core
-from gcd_core import GCDError
-from gcd_core.cli import jobs, main
+from gcd_core import GCDError, jobs
+from gcd_core.cli import main
 from gcd_core.methods import NCGCD, Method, Readout
 from gcd_core.settings import catalogue
 from tests.support import QUICK, ROOT, blobs, flags, python, write_vectors

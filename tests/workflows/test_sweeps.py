@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 import gcd_core
-from gcd_core.cli import jobs, main
+from gcd_core import jobs
+from gcd_core.cli import main
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support.files import write_json
 from gcd_core.workflows import grid, train

@@ -14,7 +14,7 @@ from timm.models import vision_transformer
 from torch import Tensor, nn
 
 from gcd_core.errors import GCDError, option
-from gcd_core.learn.backbone import int8, siglip, weights
+from gcd_core.learn.backbone import int8, weights
 from gcd_core.learn.backbone.folded import FoldedBlock, can_fold, pack_tokens
 from gcd_core.settings.schema import Settings
 from gcd_core.support import hub
@@ -159,7 +159,7 @@ def bytes_to_download(name: str) -> int:
 def load_weights(model: Any, state: weights.State, origin: object) -> None:
     """Load timm's or transformers' names strictly, less any classifier, resampling the position embeddings."""
     if any(name.startswith("vision_model.") for name in state) and getattr(model, "attn_pool", None):
-        state = siglip.to_timm(state, model.patch_embed.grid_size[0])
+        state = weights.to_timm(state, model.patch_embed.grid_size[0])
     elif any("encoder.layer." in name for name in state):
         state = weights.from_transformers(state)
     classifier = getattr(model, "pretrained_cfg", {}).get("classifier", "head")
@@ -197,7 +197,7 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
     try:
         config = read_json(path)
         kind = config["model_type"].removesuffix("_vision_model")
-        config = siglip.vision_config(config) if kind == "siglip" else config
+        config = weights.vision_config(config) if kind == "siglip" else config
         width = config["hidden_size"]
     except (ValueError, KeyError, TypeError, AttributeError):
         config, kind = {}, None
@@ -207,7 +207,7 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
         )
     _check_size(name, size, config["patch_size"])
     if kind == "siglip":
-        return siglip.build(config, size), _statistics(name)
+        return weights.build(config, size), _statistics(name)
     model = vision_transformer.VisionTransformer(
         img_size=size,
         patch_size=config["patch_size"],

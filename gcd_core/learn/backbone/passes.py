@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gcd_core.data.dataset import TrainingSet
-from gcd_core.data.deep import Scaling
+from gcd_core.data.images import Scaling
 from gcd_core.errors import GCDError, option
 from gcd_core.learn import ranks
 from gcd_core.learn.backbone import views

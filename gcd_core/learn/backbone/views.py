@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from gcd_core.data import images
-from gcd_core.data.deep import Scaling
+from gcd_core.data.images import Scaling
 from gcd_core.settings.schema import Framing
 
 CROP = 0.875

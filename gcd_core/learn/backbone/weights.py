@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from gcd_core.errors import GCDError, first_line
@@ -28,6 +29,23 @@ _TRANSFORMERS_TO_TIMM = (
     (r"\.layernorm_after", ".norm2"),
     (r"\.intermediate\.dense", ".mlp.fc1"),
     (r"\.output\.dense", ".mlp.fc2"),
+)
+_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3072}
+_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
+_RENAMES = (
+    ("embeddings.patch_embedding", "patch_embed.proj"),
+    ("embeddings.position_embedding.weight", "pos_embed"),
+    ("encoder.layers", "blocks"),
+    ("layer_norm", "norm"),
+    ("self_attn.out_proj", "attn.proj"),
+    ("self_attn.q_proj", "attn.query"),
+    ("self_attn.k_proj", "attn.key"),
+    ("self_attn.v_proj", "attn.value"),
+    ("post_layernorm", "norm"),
+    ("head.probe", "attn_pool.latent"),
+    ("head.attention.out_proj", "attn_pool.proj"),
+    ("head.layernorm", "attn_pool.norm"),
+    ("head.mlp", "attn_pool.mlp"),
 )
 
 
@@ -101,3 +119,44 @@ def _numpy_scalars() -> list[Any]:
     scalar = np.int64(0).__reduce__()[0]
     kinds = [type(np.dtype(kind)) for kind in (np.int32, np.int64, np.float32, np.float64)]
     return [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, *kinds]
+
+
+def vision_config(config: dict[str, Any]) -> dict[str, Any]:
+    return {**_DEFAULTS, **config.get("vision_config", config)}
+
+
+def build(config: dict[str, Any], size: int) -> VisionTransformer:
+    return VisionTransformer(
+        img_size=size,
+        patch_size=config["patch_size"],
+        embed_dim=config["hidden_size"],
+        depth=config["num_hidden_layers"],
+        num_heads=config["num_attention_heads"],
+        mlp_ratio=config["intermediate_size"] / config["hidden_size"],
+        class_token=False,
+        global_pool="map",
+        act_layer="gelu_tanh",
+        num_classes=0,
+    )
+
+
+def to_timm(state: State, grid: int) -> State:
+    """The image tower's tensors, for views of `grid` patches a side.
+
+    Each patch takes the nearest of the trained position embeddings. SigLIP was trained at one size, and blending
+    neighbouring embeddings, as is usual, costs it much more accuracy.
+    """
+    renamed = {}
+    for name, tensor in below(state, "vision_model.").items():
+        for theirs, ours in _RENAMES:
+            name = name.replace(theirs, ours)
+        renamed[name] = tensor
+    for kind in ("weight", "bias"):
+        if (joined := renamed.pop(f"head.attention.in_proj_{kind}", None)) is not None:
+            width = len(joined) // 3
+            renamed[f"attn_pool.q.{kind}"], renamed[f"attn_pool.kv.{kind}"] = joined[:width], joined[width:]
+    if (positions := renamed.get("pos_embed")) is not None:
+        trained = round(len(positions) ** 0.5)
+        nearest = ((np.arange(grid) + 0.5) * trained / grid).astype(int)
+        renamed["pos_embed"] = positions[(trained * nearest[:, None] + nearest).ravel()][None]
+    return join_projections(renamed)

@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from gcd_core.cluster.diffusion import graph_size
 from gcd_core.cluster.discoverer import Discoverer
 from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.graph import graph_size
 from gcd_core.cluster.neighbours import nearest_centre
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.learn.methods.base import Task, to_numpy

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gcd_core.cluster.discoverer import Discoverer
+from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.cluster.partitions import semi_supervised_kmeans
 from gcd_core.errors import GCDError
 from gcd_core.settings.schema import TrainedSettings
 

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from gcd_core.cluster.geometry import group_means
 from gcd_core.cluster.outcomes import Round
-from gcd_core.learn.losses.alignment import bank_attraction, bank_repulsion
-from gcd_core.learn.losses.classifier import STUDENT, view_consistency
+from gcd_core.learn.losses import STUDENT, bank_attraction, bank_repulsion, view_consistency
 from gcd_core.learn.methods.base import Batch, Task, to_numpy
 from gcd_core.learn.methods.legogcd import LegoGCD
 from gcd_core.settings.schema import Epochs, Patching, Share, Weight

@@ -7,12 +7,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gcd_core.cluster.estimate import labelled_accuracy
+from gcd_core.cluster.kmeans import mean_shift
+from gcd_core.cluster.linkage import ward_tree
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.cluster.partitions import mean_shift
-from gcd_core.cluster.ward import ward_tree
+from gcd_core.cluster.select_k import labelled_accuracy
 from gcd_core.learn.heads import HEADS
-from gcd_core.learn.losses.contrastive import mean_shift_contrastive, supervised_contrastive
+from gcd_core.learn.losses import mean_shift_contrastive, supervised_contrastive
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
 from gcd_core.settings.presets import PAPER_TRAINING
 from gcd_core.settings.schema import Share

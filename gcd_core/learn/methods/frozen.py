@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from gcd_core.cluster.kmeans import kmeans, semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
-from gcd_core.cluster.partitions import kmeans, semi_supervised_kmeans
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.settings import schema
 from gcd_core.settings.presets import PAPER_BACKBONE

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gcd_core.learn.losses.classifier import dual_view_term, local_entropy
+from gcd_core.learn.losses import dual_view_term, local_entropy
 from gcd_core.learn.methods.base import Batch, Task
 from gcd_core.learn.methods.simgcd import SimGCD
 from gcd_core.settings.schema import Share, Weight

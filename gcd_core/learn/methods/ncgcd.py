@@ -7,13 +7,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.geometry import group_means, nearest_etf, normalise, simplex_etf
+from gcd_core.cluster.kmeans import Clustering, cluster, most_confident
 from gcd_core.cluster.matching import match_classes, match_rounds
 from gcd_core.cluster.neighbours import nearest_centre
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.cluster.partitions import Clustering, cluster, most_confident
-from gcd_core.cluster.simplex import nearest_etf, simplex_etf
-from gcd_core.learn.losses.alignment import etf_alignment
+from gcd_core.learn.losses import etf_alignment
 from gcd_core.learn.methods.base import Batch, Task, to_numpy
 from gcd_core.learn.methods.cms import CMS
 from gcd_core.settings.schema import Epochs, Share, Weight

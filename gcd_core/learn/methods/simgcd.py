@@ -8,11 +8,17 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gcd_core.cluster.geometry import group_means, normalise
+from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.cluster.partitions import semi_supervised_kmeans
 from gcd_core.learn.heads import BOTTLENECK, CosineLayer, ResidualHead, mlp
-from gcd_core.learn.losses.classifier import STUDENT, labelled_cross_entropy, mean_entropy_penalty, self_distillation
-from gcd_core.learn.losses.contrastive import info_nce, supervised_contrastive
+from gcd_core.learn.losses import (
+    STUDENT,
+    info_nce,
+    labelled_cross_entropy,
+    mean_entropy_penalty,
+    self_distillation,
+    supervised_contrastive,
+)
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
 from gcd_core.settings.presets import PAPER_TRAINING
 from gcd_core.settings.schema import Epochs, Temperature, Weight

@@ -1,0 +1,76 @@
+"""Find images: by text, by name, by likeness or by a lasso; and those that look like faults in the data."""
+
+import numpy as np
+import streamlit as st
+
+from gcd_app import address, controls, library
+from gcd_app.sections import selection
+from gcd_app.text import counted, plain
+from gcd_app.widgets import table
+from gcd_core.export import player
+from gcd_core.review import cards
+from gcd_core.review.issues import likely_mistakes, near_duplicates
+from gcd_core.runs.reader import Run
+
+
+def find(run: Run) -> None:
+    images, namer = run.categories().images, library.namer(run)
+    like, lasso = address.get("like"), player.lassoed(run, address.get("lasso"))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        ways = {"text": "What it shows", "name": "Its file name"} if namer.model else {"name": "Its file name"}
+        way = controls.select("Find an image by", "by", ways, on_change=lambda way: _search(by=way), width=170)
+        text = controls.text("Search", "search", on_change=lambda text: _search(search=text or None), width=300)
+        most = 0
+        if like or way == "text":
+            most = controls.number("Best matches", "best", range(1, 1_001), 24, step=12, width=150)
+    if like and like not in images:
+        controls.not_on_offer("like", "This run has no image of that name.")
+    if address.get("lasso") and lasso is None:
+        controls.not_on_offer("lasso", "It was drawn on another run.")
+    if like in images:
+        rows, heading = cards.similar(run, images.get_loc(like), most)[0], f"Most like {like}"
+    elif lasso is not None:
+        rows, heading = lasso, "Your lasso"
+    elif text and way == "text":
+        with st.spinner("Reading the text…"):
+            rows, heading = namer.search(text)[:most], f"Most like “{text}”"
+    else:
+        matches = np.flatnonzero(images.str.contains(text, case=False, regex=False))
+        rows, heading = matches[np.argsort(images[matches])], f"Names with “{text}”" if text else "All images"
+    st.markdown(f"**{plain(heading)}** · {counted(len(rows), 'image')}")
+    if len(rows):
+        selection.show(run, rows, "found")
+
+
+def doubts(run: Run) -> None:
+    kinds = {"labels": "Labels that are probably wrong", "duplicates": "Near-duplicates"}
+    first = "labels" if run.manifest.known else "duplicates"
+    kind = controls.segments("Doubts", "doubts", kinds, first, label_visibility="collapsed")
+    (_mistakes if kind == "labels" else _duplicates)(run)
+
+
+def _search(**changes: str | None) -> None:
+    address.change({**changes, "lasso": None, "like": None})
+
+
+def _mistakes(run: Run) -> None:
+    found = library.derived(lambda run: likely_mistakes(run, run.categories()), run)
+    if found.empty:
+        st.info("No labelled image lies among the images of another category.")
+        return
+    words = found["label"] + ", or " + found["looks like"] + "?"
+    st.caption(
+        "Each lies among the images of another category. Give it the right name, or its own again to confirm it."
+    )
+    selection.show(run, found.index.to_numpy(), "mistakes", lambda rows: words[rows].tolist())
+    table(found, "mistakes")
+
+
+def _duplicates(run: Run) -> None:
+    found = library.derived(lambda run: near_duplicates(run, run.categories()), run)
+    if found.empty:
+        st.info("No two images are nearly the same.")
+        return
+    st.caption(f"{counted(found['group'].max(), 'group')} of images that are nearly the same. None is left out.")
+    selection.show(run, found.index.to_numpy(), "duplicates", lambda rows: [f"group {n}" for n in found["group"][rows]])
+    table(found, "duplicates")

@@ -1,0 +1,287 @@
+"""From what the user names as DATA to a dataset, with an account of how it was read."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from PIL.Image import Image
+
+from gcd_core.data import benchmarks, containers, folders, images, memory, packed, splits, vectors
+from gcd_core.data.bundled import BUNDLED
+from gcd_core.data.class_folders import label_from_within
+from gcd_core.data.dataset import Dataset, Item, Listing
+from gcd_core.data.reading import Reading, folded, is_placeholder, listed
+from gcd_core.data.tables import labelling
+from gcd_core.errors import GCDError, option
+from gcd_core.review.corrections import Corrections, apply_corrections, corrections_of
+from gcd_core.runs.reader import Run
+from gcd_core.support.access import allowed
+from gcd_core.support.files import PathLike
+from gcd_core.support.progress import Progress, silent
+from gcd_core.support.text import distinct
+from gcd_core.workflows.resuming import FirstRelease, label_by_outermost_folder
+
+log = logging.getLogger(__name__)
+
+IN_MEMORY = "(given in Python)"
+"""Stands for data or labels that no path names."""
+
+_AS_FOUND = Reading()
+_REPORTED = 20
+_PATHS = ("data", "labels", "split_file", "corrections")
+_REPEATABLE = ("hide", "unlabelled", "table_folder")
+_CLASSES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Source(Reading):
+    """The arguments that choose images and labels, and say how they are read."""
+
+    data: str
+    labels: str | None = None
+    known_classes: int | None = None
+    split_file: str | None = None
+    hide: tuple[str, ...] = ()
+    corrections: str | None = None
+
+    @classmethod
+    def from_origin(cls, origin: dict[str, Any]) -> "Source":
+        """The source that a run recorded."""
+        return cls(**{**origin, **{name: tuple(origin.get(name, ())) for name in _REPEATABLE}})
+
+    def origin(self) -> dict[str, Any]:
+        """What a run records: the arguments that were given, with absolute paths."""
+        given = {name: value for name, value in asdict(self).items() if value not in (None, ())}
+        paths = [name for name in _PATHS if given.get(name, IN_MEMORY) != IN_MEMORY]
+        if self.data in BUNDLED:
+            paths.remove("data")
+        return {**given, **{name: str(allowed(Path(given[name]).expanduser().absolute())) for name in paths}}
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether a command can read it again."""
+        return IN_MEMORY not in (self.data, self.labels)
+
+    def arguments(self) -> list[str]:
+        """The command-line arguments that name this source."""
+        origin = self.origin()
+        words = [origin.pop("data")]
+        for name, given in origin.items():
+            values = given if name in _REPEATABLE else [given]
+            words += [f"--{name.replace('_', '-')}={value}" for value in values]
+        return words
+
+    def load(
+        self,
+        progress: Progress = silent,
+        listing: Listing | None = None,
+        stored: FirstRelease | None = None,
+        copied: Corrections | None = None,
+    ) -> Dataset:
+        """Read, label and split. `listing` stands in for the reading of `data`. The others are of a run to resume."""
+        origin = self.origin()
+        split_file = Path(origin["split_file"]) if self.split_file else None
+        if self.known_classes is not None and split_file:
+            raise GCDError(
+                f"{option('known_classes')} and {option('split_file')} both choose the known classes. Give one."
+            )
+        listing = self._labelled(origin, listing, stored)
+        is_benchmark = self.known_classes is not None or split_file or (listing.old and not self.labels)
+        # A standard split is drawn over the dataset's whole index, so that a damaged file moves no other's label.
+        drawn_first = is_benchmark and listing.old and not self.labels and stored is None
+        if drawn_first:
+            splits.split(listing, self.known_classes, split_file)
+        folders.drop_unreadable(listing, self.data, progress)
+        if is_benchmark and not drawn_first:
+            splits.split(listing, self.known_classes, split_file)
+        if self.corrections:
+            parent = Path(origin["corrections"])
+            apply_corrections(listing, copied or corrections_of(Run(parent)), parent)
+        splits.hide_classes(listing, self.hide)
+        count_classes(listing)
+        _report(listing)
+        return Dataset(listing, origin)
+
+    def _labelled(self, origin: dict[str, Any], listing: Listing | None, stored: FirstRelease | None) -> Listing:
+        data = Path(origin["data"])
+        if self.class_level is not None and (self.labels or not data.is_dir()):
+            raise GCDError(f"{option('class_level')} chooses among class folders, which are not used. Leave it out.")
+        if self.labels in (None, IN_MEMORY):
+            self._refuse_table_options(data)
+        listing = listing or list_path(origin["data"], self, own_labels=self.labels is None, as_first=bool(stored))
+        if stored:
+            listing.items = [item for item in listing.items if item.name not in stored.skipped]
+        if self.labels not in (None, IN_MEMORY):
+            labelling.apply_table(listing, Path(origin["labels"]), self, data if data.is_dir() else None)
+        if self.unlabelled or not stored:
+            clear_placeholders(listing, self)
+        return listing
+
+    def _refuse_table_options(self, data: Path) -> None:
+        """Data that cannot hold a table has no use for them."""
+        if self.data in BUNDLED or data.suffix.lower() in vectors.SUFFIXES:
+            for name in ("image_column", "label_column", "encoding", "table_folder"):
+                if getattr(self, name):
+                    raise GCDError(f"{option(name)} is for a table, and there is none. Give {option('labels')} too.")
+
+
+def reading_from_python(
+    image_column: str | int | None,
+    label_column: str | int | None,
+    encoding: str | None,
+    table_folder: str | Sequence[str],
+    class_level: int | None,
+    unlabelled: object,
+) -> Reading:
+    """As the command line would give them: columns as text, and one value as a list of one."""
+    if not isinstance(class_level, int | None):
+        raise GCDError(f"`class_level` is {class_level!r}. Give a whole number: 1 is the outermost folder.")
+    return Reading(
+        image_column=None if image_column is None else str(image_column),
+        label_column=None if label_column is None else str(label_column),
+        encoding=encoding,
+        table_folder=_texts(table_folder),
+        class_level=class_level,
+        unlabelled=_texts(unlabelled),
+    )
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    return tuple(map(str, values)) if isinstance(values, Iterable) and not isinstance(values, str) else (str(values),)
+
+
+def from_python(
+    data: Any,
+    labels: Any,
+    known_classes: int | None,
+    split_file: PathLike | None,
+    hide: Sequence[str],
+    corrections: PathLike | None,
+    reading: Reading = _AS_FOUND,
+) -> tuple[Source, Listing | None]:
+    """A source, and the listing to load it with if the data or the labels are in memory."""
+    column = labels if isinstance(labels, str) and labels in containers.columns_of(data) else None
+    in_table = column is None and isinstance(labels, str | os.PathLike)
+    source = Source(
+        data=os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY,
+        labels=os.fspath(labels) if in_table else None,
+        known_classes=known_classes,
+        split_file=None if split_file is None else os.fspath(split_file),
+        hide=_texts(hide),
+        corrections=None if corrections is None else os.fspath(corrections),
+        **asdict(reading),
+    )
+    listing = None
+    if not source.on_disk:
+        own_labels = labels is None or column is not None
+        named = {"image_column": None, "label_column": column}
+        for name in named if not in_table else ():  # With a table, they name its columns.
+            named[name] = containers.column_named(data, getattr(reading, name), name) or named[name]
+        listing = memory.list_data(data, named["label_column"], own_labels, named["image_column"])
+    if labels is None or in_table or column is not None:
+        return source, listing
+    listing = listing or list_path(source.origin()["data"], reading, own_labels=False)
+    memory.apply_labels(listing, labels)
+    return replace(source, labels=IN_MEMORY), listing
+
+
+def unlabelled_images(data: Any, progress: Progress) -> Dataset:
+    """New images for a run: a folder or several, one image, a file of feature vectors, or data in memory."""
+    if isinstance(data, str | os.PathLike):
+        listing = _unlabelled_at(data)
+    elif isinstance(data, list | tuple) and any(isinstance(each, str | Path) and Path(each).is_dir() for each in data):
+        listing = Listing([])
+        for place, name in zip(data, distinct(Path(each).name for each in data), strict=True):
+            part = _unlabelled_at(place)
+            listing.items += [replace(item, name=f"{name}/{item.name}") for item in part.items]
+            listing.skipped += part.skipped
+            listing.added += part.added
+    else:
+        listing = memory.list_data([data] if isinstance(data, Image) else data, own_labels=False)
+        listing.added = [IN_MEMORY]
+    folders.drop_unreadable(listing, listing.added[0], progress)
+    _report(listing)
+    return Dataset(listing, {"data": listing.added[0]})
+
+
+def _unlabelled_at(place: PathLike) -> Listing:
+    path = allowed(Path(place).expanduser().absolute())
+    if path.is_file() and path.suffix.lower() in images.SUFFIXES:
+        return Listing([Item(folders.tidy(path.name), path)], added=[str(path)])
+    return replace(list_path(str(path), _AS_FOUND, own_labels=False), added=[str(path)])
+
+
+def list_path(data: str, reading: Reading, own_labels: bool, as_first: bool = False) -> Listing:
+    """What DATA names. Without `own_labels`, no standard layout or class folder is sought."""
+    if data in BUNDLED:
+        return BUNDLED[data]()
+    path = Path(data)
+    packing = reading if own_labels else _AS_FOUND  # Otherwise the user's columns are those of the table.
+    if path.is_file() and path.suffix.lower() in vectors.SUFFIXES:
+        return vectors.read_vectors(path)
+    if path.is_file() and path.suffix.lower() == packed.SUFFIX:
+        return packed.read_packed([path], packing, own_labels)
+    if not path.is_dir():
+        fault = "is not a folder, a NumPy file or a Parquet file" if path.exists() else "does not exist"
+        raise GCDError(f"{path} {fault}. Give a folder of images (unpack any zip first), a .npz file, or 'demo'.")
+    if own_labels and reading.class_level is None and (standard := benchmarks.read_standard(path)):
+        for item in standard.items:  # A dataset's index files can name any path.
+            if isinstance(item.source, Path):
+                allowed(item.source)
+        return standard
+    listing = folders.list_images(path)
+    shards = [table for table in listing.tables if table.suffix.lower() == packed.SUFFIX]
+    if shards and not listing.items:
+        return packed.read_packed(shards, packing, own_labels)
+    if not own_labels:
+        return listing
+    if as_first and reading.class_level is None:
+        return label_by_outermost_folder(listing)
+    return label_from_within(listing, path, reading)
+
+
+def _report(listing: Listing) -> None:
+    for warning in listing.warnings:
+        log.warning("Warning: %s", warning)
+    if listing.skipped:
+        log.warning("Skipped %d:", len(listing.skipped))
+        for name, reason in sorted(listing.skipped)[:_REPORTED]:
+            log.warning("  %s: %s", name, reason)
+        if len(listing.skipped) > _REPORTED:
+            log.warning("  and %d more", len(listing.skipped) - _REPORTED)
+
+
+def clear_placeholders(listing: Listing, reading: Reading) -> None:
+    """Take off the labels that mean "none", and warn of those that may."""
+    names = {item.label for item in listing.items} - {""}
+    void = set(filter(reading.means_no_label, names))
+    for item in listing.items:
+        if item.label in void:
+            listing.cleared[item.label] += 1
+            item.label = ""
+    listing.classes = [name for name in listing.classes if name not in void]
+    if listing.cleared:
+        listing.account.append(f"Taken as no label: {listed(sorted(listing.cleared))}.")
+    for name in reading.unlabelled:
+        if folded(name) not in map(folded, listing.cleared):
+            listing.warnings.append(f"{option('unlabelled', name)} fits no label or folder. Check its spelling.")
+    for name in sorted(filter(is_placeholder, names - void)):
+        listing.warnings.append(
+            f"'{name}' was taken as a known class. If it means that there is no label, "
+            f"give {option('unlabelled', name)}."
+        )
+
+
+def count_classes(listing: Listing) -> None:
+    counts = Counter(item.label for item in listing.items)
+    unlabelled = counts.pop("", 0)
+    shown = [f"{name} ({count:,})" for name, count in sorted(counts.items())[:_CLASSES_SHOWN]]
+    if len(counts) > _CLASSES_SHOWN:
+        shown.append(f"and {len(counts) - _CLASSES_SHOWN:,} more")
+    listing.account.append(f"Known classes: {', '.join(shown) or 'none'}. Unlabelled: {unlabelled:,}.")
+    if listing.skipped:
+        listing.account.append(f"Skipped files and rows: {len(listing.skipped):,}.")

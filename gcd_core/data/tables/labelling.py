@@ -1,0 +1,169 @@
+"""Label tables as people save them. The images themselves show which reading of a file is the right one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gcd_core.data.dataset import Item, Listing
+from gcd_core.data.reading import Reading, folded, listed
+from gcd_core.data.tables import sheets
+from gcd_core.data.tables.image_column import ImageColumn, find_images
+from gcd_core.data.tables.image_index import ImageIndex, meant_folders
+from gcd_core.data.tables.label_column import LabelColumns, find_labels, headed_labels
+from gcd_core.data.tables.sheets import Rows, cell_at
+from gcd_core.errors import GCDError, option
+from gcd_core.support.access import is_allowed
+
+_ROWS_LISTED = 1000
+"""Rows that name no image are listed one by one up to this many, and then counted."""
+_MOST_NEIGHBOURS = 10
+
+
+def apply_table(listing: Listing, path: Path, reading: Reading, root: Path | None = None) -> None:
+    """Give the listing's images, which lie below `root`, the labels and extra columns of the table at `path`."""
+    index, file = ImageIndex(listing.items, root), sheets.read(path, reading.encoding)
+    images = find_images(file.readings(), index, reading, path.name) or through_neighbour(file, index, reading, listing)
+    if images is None:
+        raise _names_no_image(file, reading, listing)
+    labels = find_labels(images.sheet, _taken(images), reading, path.name)
+    for item in listing.items:
+        item.label = ""
+    _attach(listing, index, images, labels, reading, file)
+
+
+def apply_metadata(listing: Listing, path: Path, reading: Reading, root: Path) -> bool:
+    """The same for a table that came with the images below it, if its header says that it holds labels."""
+    folder = "".join(f"{part}/" for part in path.parent.relative_to(root).parts)
+    below = [
+        replace(item, name=item.name.removeprefix(folder)) for item in listing.items if item.name.startswith(folder)
+    ]
+    index, file = ImageIndex(below, path.parent), sheets.read(path, reading.encoding, folder + path.name)
+    images = find_images(file.readings(), index, reading, file.name)
+    labels = None if images is None else headed_labels(images.sheet, _taken(images), reading, file.name)
+    if images is None or labels is None:
+        return False
+    _attach(listing, index, images, labels, reading, file)
+    label_of = {folder + item.name: item.label for item in below}
+    for item in listing.items:
+        item.label = label_of.get(item.name) or item.label
+    return True
+
+
+def _taken(images: ImageColumn) -> list[int]:
+    return [images.at] if images.folder_at is None else [images.at, images.folder_at]
+
+
+def _attach(
+    listing: Listing, index: ImageIndex, images: ImageColumn, labels: LabelColumns, reading: Reading, file: sheets.File
+) -> None:
+    sheet = images.sheet
+    extras = {at: name for at, name in enumerate(sheet.header) if name and at not in (images.at, *labels.columns)}
+    width = max(len(sheet.header), images.at + 1, labels.columns[-1] + 1)
+    folder = "" if images.folder_at is None else f" below {sheet.title(images.folder_at)}"
+    listing.account.append(f"Labels: {file.name}, with images in {images.title}{folder} and labels in {labels.title}.")
+    first_row: dict[str, int] = {}
+    spellings: dict[str, tuple[int, str]] = {}
+    for number, cells, found in _rows_with_images(listing, index, images, reading, file.name):
+        where, item = f"{file.name}, row {number}", found[0]
+        label = labels.label(cells, where)
+        if len(found) > 1:
+            name = images.path(cells)
+            raise GCDError(f"{where}: '{name}' could be {item.name} or {found[1].name}. Give its folder too.")
+        if "\n" in label:
+            raise GCDError(f"{where}: the label runs over several lines. Close its quotation mark or remove the break.")
+        if sheet.header and any(cells[width:]):
+            raise GCDError(f"{where} has more cells than the header. Quote any cell that contains the separator.")
+        item.extras.update({title: cell_at(cells, at) for at, title in extras.items() if cell_at(cells, at)})
+        if reading.means_no_label(label):
+            listing.cleared[label] += 1
+        elif label:
+            if item.label not in ("", label):
+                raise GCDError(
+                    f"{where}: {item.name} is labelled '{label}' here but '{item.label}' in row "
+                    f"{first_row.get(item.name, 'of another table')}. Keep one of them."
+                )
+            _check_spelling(label, spellings.setdefault(folded(label), (number, label)), where)
+            item.label, first_row[item.name] = label, number
+    if file.guessed_encoding:
+        accented = [label for _, label in spellings.values() if not label.isascii()]
+        listing.warnings.append(
+            f"{file.name} is not in Unicode, and was read as {file.guessed_encoding}. "
+            f"If {listed(accented, 2) or 'a name'} is misspelt, give {option('encoding')}."
+        )
+
+
+def _rows_with_images(
+    listing: Listing, index: ImageIndex, images: ImageColumn, reading: Reading, table: str
+) -> list[tuple[int, list[str], Sequence[Item]]]:
+    """Each row's number, cells and images. The other rows are listed as skipped."""
+    body = images.sheet.body
+    matches = [index.find(images.path(cells)) for _, cells in body]
+    meant = meant_folders([match for match in matches if match.items], index, reading.table_folder, table)
+    used, unused = [], 0
+    for (number, cells), (found, above) in zip(body, matches, strict=True):
+        if found and above in meant:
+            used.append((number, cells, found))
+            continue
+        unused += 1
+        if unused <= _ROWS_LISTED:
+            listing.skipped.append((f"{table}, row {number}", f"no image is named '{images.path(cells)}'"))
+    if unused:
+        listing.account.append(f"Passed over: {unused:,} of the {len(body):,} rows of {table}, for images not here.")
+    return used
+
+
+def _check_spelling(label: str, first: tuple[int, str], where: str) -> None:
+    row, other = first
+    if other != label and len(label) > 1:
+        raise GCDError(
+            f"{where}: '{label}' differs from '{other}' in row {row} only by case or spacing. "
+            "Spell them alike, or name them clearly apart."
+        )
+
+
+def _names_no_image(file: sheets.File, reading: Reading, listing: Listing) -> GCDError:
+    example = f", such as '{listing.items[0].name}'" if listing.items else ""
+    if reading.image_column is not None:
+        return GCDError(
+            f"{file.name} has no column '{reading.image_column}' that names one of the images{example}. "
+            f"Give {option('image_column')} a heading, or a position from 1."
+        )
+    fix = "One column must hold their paths or names."
+    if file.guessed_encoding:
+        fix = f"It was read as {file.guessed_encoding}: check the names, or give {option('encoding')}."
+    return GCDError(f"No cell of {file.name} names one of the images{example}. {fix}")
+
+
+def through_neighbour(file: sheets.File, index: ImageIndex, reading: Reading, listing: Listing) -> ImageColumn | None:
+    """The table with its ids replaced by paths, if it shares a heading that ends in `id` with a table of images."""
+    for name, heading, path_of in _keys(file, index):
+        readings = (_translated(rows, heading, path_of) for rows in file.readings() if rows and heading in rows[0][1])
+        if found := find_images(readings, index, reading, file.name):
+            listing.account.append(f"{name} gives the file of each '{heading}'.")
+            return found
+    return None
+
+
+def _keys(file: sheets.File, index: ImageIndex) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Each neighbour's columns of ids. A plain `id` is every table's own, so it links none."""
+    beside = sorted(path for path in file.path.parent.iterdir() if path.suffix == file.path.suffix)
+    for path in beside if len(beside) <= _MOST_NEIGHBOURS else ():
+        images = None
+        if path != file.path and path.is_file() and is_allowed(path):
+            with suppress(GCDError):  # The user did not name this file, so its faults are not theirs to mend.
+                images = find_images(sheets.read(path, None).readings(), index, Reading(), path.name)
+        if images is None or images.numeric:
+            continue
+        for at, heading in enumerate(images.sheet.header):
+            path_of = {cell_at(cells, at): images.path(cells) for _, cells in images.sheet.body}
+            if heading.endswith(("ID", "Id", "_id")) and len(heading) > 2 and len(path_of) == len(images.sheet.body):
+                yield path.name, heading, path_of
+
+
+def _translated(rows: Rows, heading: str, path_of: dict[str, str]) -> Rows:
+    at = rows[0][1].index(heading)
+    return [
+        (number, [path_of.get(cell, cell) if column == at else cell for column, cell in enumerate(cells)])
+        for number, cells in rows
+    ]

@@ -1,0 +1,200 @@
+"""Turn a CSV, TSV, xlsx, JSONL or Parquet file into rows of text, in every way that it might be meant."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import chardet
+import openpyxl
+
+from gcd_core.data.reading import folded
+from gcd_core.data.tables import parquet
+from gcd_core.errors import GCDError, first_line, option
+from gcd_core.support import limits
+
+Rows = list[tuple[int, list[str]]]
+"""The rows that are not empty, each with its number in the file."""
+
+SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"})
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp850", "cp932", "gb18030", "cp949"),
+)
+"""Those in which spreadsheets save. Among all that it knows, chardet picks rare ones for a few accents."""
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    readings: Callable[[], Iterable[Rows]]
+    """Each sheet of a workbook, or a text under each likely separator."""
+    guessed_encoding: str | None = None
+    """The encoding, if it is neither given nor Unicode, and so may be wrong."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: list[str]
+    """Empty for a table that has none."""
+    body: Rows
+    idle: frozenset[int] = frozenset()
+    """The numbers of the rows that name no image, such as a row of totals."""
+
+    @cached_property
+    def width(self) -> int:
+        return max([len(self.header), *(len(cells) for _, cells in self.body)])
+
+    def column(self, at: int) -> list[str]:
+        return [cell_at(cells, at) for _, cells in self.body]
+
+    def title(self, at: int) -> str:
+        heading = cell_at(self.header, at)
+        return f"'{heading}'" if heading else f"column {at + 1}"
+
+    def counts_rows(self, at: int) -> bool:
+        """Whether a column is only a running number, as pandas and R write."""
+        values = self.column(at)
+        return any(all(value == str(number) for number, value in enumerate(values, first)) for first in (0, 1))
+
+
+def cell_at(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
+
+
+def find_column(sheet: Sheet, given: str) -> int | None:
+    """The column that the user named, by its position from 1 or by its heading."""
+    if given.isdecimal() and 0 < int(given) <= sheet.width:
+        return int(given) - 1
+    if given in sheet.header:
+        return sheet.header.index(given)
+    return next((at for at, heading in enumerate(sheet.header) if folded(heading) == folded(given)), None)
+
+
+def read(path: Path, encoding: str | None, name: str | None = None) -> File:
+    """`name` is what messages call the file, if not by its own."""
+    name = name or path.name
+    try:
+        if path.stat().st_size > limits.TABLE_BYTES:
+            raise _too_large(path)
+        content = path.read_bytes()
+    except OSError as error:
+        raise GCDError(f"Could not read the table {path}: {error.strerror}. Check the path.") from error
+    if content.startswith(b"PK\x03\x04"):
+        return File(path, name, lambda: _workbook(path))
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return File(path, name, lambda: [_tidied(rows_of(parquet.read_columns(path, 5 * limits.TABLE_BYTES)))])
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise GCDError(f"{path} is an old .xls workbook or has a password. Save it as plain .xlsx or CSV.")
+    used = encoding or _likely_encoding(content)
+    try:
+        text = content.decode(used).lstrip("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise GCDError(
+            f"{name} is not text in {used} ({first_line(error)}). "
+            f"Name its encoding, as in {option('encoding', 'cp1252')}."
+        ) from error
+    guessed = None if encoding or content.isascii() or used.lower().startswith("utf") else used
+    if path.suffix.lower() == ".jsonl" or re.match(r'\s*\[?\s*\{\s*"', text):
+        return File(path, name, lambda: [_records(text, name)], guessed)
+    separators = [mark for mark in "\t,;|" if mark in text] + [" "]
+    return File(path, name, lambda: (_split(text, separator, path) for separator in separators), guessed)
+
+
+def _likely_encoding(content: bytes) -> str:
+    return chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def rows_of(columns: Mapping[str, list[Any]]) -> Rows:
+    """Typed columns as text, under a header that is row 0."""
+    body = ([_text(value) for value in values] for values in zip(*columns.values(), strict=True))
+    return list(enumerate([list(columns), *body]))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):  # An image, of which the path is wanted.
+        value = value.get("path")
+    if isinstance(value, list):
+        return ", ".join(map(_text, value[:10]))
+    if value is None or value != value or isinstance(value, bytes):
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _records(text: str, name: str) -> Rows:
+    """JSON objects, one to a line or in one list."""
+    records = []
+    for number, line in enumerate([text] if text.lstrip().startswith("[") else io.StringIO(text, newline=None), 1):
+        try:
+            parsed = json.loads(line) if line.strip() else []
+            records += [dict(record) for record in (parsed if isinstance(parsed, list) else [parsed])]
+        except (ValueError, TypeError, RecursionError) as error:
+            raise GCDError(f"{name}, row {number} is not a JSON object. Write one to a line.") from error
+    keys = list(dict.fromkeys(key for record in records for key in record))[: limits.TABLE_COLUMNS]
+    return _tidied(rows_of({key: [record.get(key) for record in records] for key in keys}))
+
+
+def _split(text: str, separator: str, path: Path) -> Rows:
+    reader = csv.reader(io.StringIO(text.replace("\0", ""), newline=None), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise GCDError(f"{path}, row {line}: a cell never ends. Close its quotation mark.") from error
+    return _tidied(rows)
+
+
+def _workbook(path: Path) -> list[Rows]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > 5 * limits.TABLE_BYTES:
+                raise _too_large(path)
+        with path.open("rb") as stream, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
+            sheets = []
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()
+                rows = ([_shown(cell) for cell in row[: limits.TABLE_COLUMNS]] for row in sheet.iter_rows())
+                sheets.append(_tidied(list(enumerate(rows, 1))))
+            return sheets
+    except GCDError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+        raise GCDError(f"{path} is not a readable workbook ({first_line(error)}). Save it as .xlsx or CSV.") from error
+
+
+def _shown(cell: Any) -> str:
+    """A cell as its spreadsheet shows it: 7 formatted as 000 is 007, and a date has no midnight."""
+    value = cell.value
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else str(value).removesuffix(" 00:00:00")
+
+
+def _tidied(rows: Rows) -> Rows:
+    cleaned = ((number, [_clean(cell) for cell in cells[: limits.TABLE_COLUMNS]]) for number, cells in rows)
+    return [(number, cells) for number, cells in cleaned if any(cells)]
+
+
+def _clean(cell: str) -> str:
+    if not cell.isascii():
+        cell = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFC", cell)).replace("\xa0", " ")
+    cell = cell.strip().strip("\x1a")
+    if cell.startswith(("'=", "'+", "'-", "'@")):  # Our own exports guard such cells from spreadsheets.
+        return cell[1:]
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def _too_large(path: Path) -> GCDError:
+    return GCDError(f"The table {path} is over {limits.TABLE_BYTES // 1024**2} MB. Remove the columns you do not need.")

@@ -1,0 +1,1 @@
+"""What leaves a run: sorted folders, tables, reports, figures and the player."""

@@ -1,0 +1,136 @@
+"""Measures against epochs, and accuracy against settings."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from gcd_core.export.figures import style
+
+COLLAPSE = {
+    "nc1": "NC1: spread within classes ÷ between them",
+    "nc2": "NC2: distance from equal angles",
+    "nc3": "NC3: class mean off its prototype (1 − cosine)",
+    "nc4": "NC4: prototype and nearest mean disagree",
+}
+
+
+def lines(series: Mapping[str, tuple[pd.Series, str]], y: str, height: int = 320, x: str = "Epoch") -> go.Figure:
+    """Named series, each indexed by x and with its colour."""
+    traces = [
+        go.Scatter(
+            x=values.index.tolist(),
+            y=values.tolist(),
+            name=style.plain(name, 40),
+            mode="lines" if len(values) > 12 else "lines+markers",
+            line={"color": colour},
+        )
+        for name, (values, colour) in series.items()
+    ]
+    chart = style.figure(traces, height, x, y, hovermode="x unified", showlegend=True, yaxis_hoverformat=".3~g")
+    few = all(values.empty or values.index.max() <= 6 for values, _ in series.values())
+    return chart.update_xaxes(dtick=1 if few else None)
+
+
+def accuracy(history: pd.DataFrame) -> go.Figure:
+    by_epoch = history.set_index("epoch")
+    measured = by_epoch.dropna(axis=1, how="all")
+    series = {title: (100 * measured[key], colour) for key, (title, colour) in style.SCORES.items() if key in measured}
+    return lines(series, "Accuracy (%)")
+
+
+def collapse(history: pd.DataFrame, measure: str) -> go.Figure:
+    by_epoch = history.set_index("epoch")
+    series = {"all classes": (by_epoch[measure], style.INK)}
+    series |= {f"{kind} classes": (by_epoch[f"{measure}_{kind}"], colour) for kind, colour in style.KINDS.items()}
+    return lines(series, measure.upper(), height=260).update_yaxes(rangemode="tozero")
+
+
+def losses(history: pd.DataFrame) -> go.Figure:
+    terms = history.set_index("epoch").filter(like="loss_")
+    names = [name.removeprefix("loss_").replace("_", " ").replace("etf", "ETF") for name in terms]
+    series = {
+        name: (terms[term].dropna(), colour) for name, term, colour in zip(names, terms, style.PALETTE, strict=False)
+    }
+    return lines(series, "Weighted loss")
+
+
+def k_evidence(evidence: pd.DataFrame, chosen: int, plausible: Sequence[int] | None) -> go.Figure:
+    """The map equation's bits against K or, for the estimators that use labels, their accuracy."""
+    if "bits" in evidence:
+        series, y = {"bits saved": (evidence.set_index("k")["bits"], style.PALETTE[0])}, "Bits saved per step"
+    else:
+        series, y = {}, "Accuracy on labels (%)"
+        for (epoch, rows), colour in zip(evidence.groupby("epoch"), style.PALETTE, strict=False):
+            name = f"after {epoch} epochs" if epoch else "frozen features"
+            series[name] = 100 * rows.set_index("k")["score"], colour
+    chart = lines(series, y, x="K, the number of categories").update_layout(showlegend="bits" not in evidence)
+    if "bits" in evidence:
+        chart.update_xaxes(range=[0, min(evidence["k"].max(), 4 * chosen)])
+    if plausible:
+        chart.add_vrect(plausible[0] - 0.5, plausible[1] + 0.5, fillcolor=style.GREY, opacity=0.3, line_width=0)
+    return chart.add_vline(
+        chosen, line_dash="dash", annotation_text=f"K = {chosen}", annotation_position="bottom right"
+    )
+
+
+def against_setting(
+    table: pd.DataFrame, ticks: Sequence[str], x: str, series: Mapping[str, tuple[str, str]]
+) -> go.Figure:
+    """Means, with bars of one standard deviation. Values are spaced evenly, as they are often logarithmic."""
+    shown = [key for key in series if key in table and table[key].notna().all()]
+    traces = [
+        go.Scatter(
+            x=(np.arange(len(table)) + 0.04 * (at - (len(shown) - 1) / 2)).tolist(),
+            y=table[key].tolist(),
+            error_y={"array": table[f"{key}_sd"].fillna(0).tolist(), "thickness": 1, "width": 3},
+            name=series[key][0],
+            mode="lines+markers",
+            line={"color": series[key][1]},
+            marker={"size": 9},
+            customdata=table[["cell"]].to_numpy().tolist(),
+            hovertemplate="%{y:.1f}%",
+        )
+        for at, key in enumerate(shown)
+    ]
+    return style.figure(traces, 380, style.plain(x, 90), "Accuracy (%)", xaxis=style.named_axis(ticks), showlegend=True)
+
+
+def old_against_new(table: pd.DataFrame, labels: Sequence[str], front: np.ndarray) -> go.Figure:
+    table = table.assign(label=[style.plain(label, 120) for label in labels])
+    groups = (
+        (table[~front], "beaten on both", "markers", style.GREY),
+        (table[front].sort_values("old"), "Pareto front", "lines+markers", style.PALETTE[2]),
+    )
+    traces = [
+        go.Scatter(
+            x=rows["old"].tolist(),
+            y=rows["new"].tolist(),
+            name=name,
+            mode=mode,
+            marker={"size": 11, "color": colour, "line": {"width": 1, "color": "white"}},
+            line={"color": colour, "dash": "dot"},
+            customdata=rows[["cell", "label"]].to_numpy().tolist(),
+            hovertemplate="%{customdata[1]}<br>Old %{x:.1f}, New %{y:.1f}<extra></extra>",
+        )
+        for rows, name, mode, colour in groups
+    ]
+    return style.figure(traces, 400, "Old: accuracy on known classes (%)", "New: accuracy on novel classes (%)")
+
+
+def grid(table: pd.DataFrame, y: str, x: str) -> go.Figure:
+    """`table` has one setting's values down and another's across."""
+    heat = go.Heatmap(
+        z=table.to_numpy(float).round(1),
+        colorscale="Cividis",
+        texttemplate="%{z}",
+        hoverongaps=False,
+        hovertemplate="%{z}%<extra></extra>",
+        colorbar={"title": {"text": "%"}, "thickness": 10},
+    )
+    axes = {
+        "xaxis": style.named_axis(list(map(str, table.columns))),
+        "yaxis": style.named_axis(list(map(str, table.index))),
+    }
+    return style.figure([heat], 380, style.plain(x, 90), style.plain(y, 50), **axes)

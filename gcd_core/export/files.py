@@ -1,0 +1,185 @@
+"""Everything that can leave a run or a sweep as a file."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from gcd_core.analysis import classes, tradeoffs
+from gcd_core.analysis.frame import key_epochs
+from gcd_core.analysis.paper_table import paper_table
+from gcd_core.errors import GCDError, first_line
+from gcd_core.export import lesson_file, player
+from gcd_core.export.figures import animation, bars, curves, matrices, spaces, style
+from gcd_core.review import cards
+from gcd_core.review.issues import likely_mistakes, near_duplicates
+from gcd_core.runs import catalog
+from gcd_core.runs import sweep as sweep_layout
+from gcd_core.runs.reader import Run
+from gcd_core.runs.sweep import Sweep
+from gcd_core.support.files import write_bytes
+from gcd_core.support.latex import to_latex
+from gcd_core.support.text import data_url, to_csv
+
+T = TypeVar("T")
+
+TABLE_WRITERS = {".csv": to_csv, ".tex": to_latex}
+
+
+def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
+    """The suffix of `out` chooses the format, and `what` the table or figure; the first of each is the default."""
+    suffix = out.suffix.lower()
+    if what == "lesson":
+        if suffix != ".html" or [source.resolve() for source in sources] != [catalog.bundled("ncgcd").resolve()]:
+            raise GCDError("The lesson is one page about the demo. Run: export demo --what lesson --out lesson.html")
+        write_bytes(out, lesson_file.page())
+        return
+    runs = [source for source in sources if not (source / sweep_layout.MANIFEST).exists()]
+    if not runs:
+        write_bytes(out, _of_sweeps([Sweep(source) for source in sources], suffix, what))
+        return
+    if len(sources) > 1:
+        raise GCDError(f"{runs[0]} is not a sweep, and only sweeps export together. Give one run at a time.")
+    run = Run(runs[0])
+    run.protect(out)
+    whole: dict[str, Callable[[Run], bytes]] = {".gif": evolution_gif, ".html": evolution_html, ".parquet": atlas_table}
+    if suffix in TABLE_WRITERS:
+        content = TABLE_WRITERS[suffix](_choose(_TABLES, what, "table")(run))
+    elif suffix == ".svg":
+        content = svg(_choose(_FIGURES, what, "figure")(_mapped(run)))
+    elif suffix in whole:
+        content = whole[suffix](_mapped(run))
+    else:
+        raise GCDError(
+            f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .gif, .html, .parquet "
+            "or .zip, or give --what folders."
+        )
+    write_bytes(out, content)
+
+
+def evolution_html(run: Run) -> bytes:
+    return player.standalone(f"{run.path.resolve().name}: the embedding during training", run)
+
+
+def evolution_gif(run: Run) -> bytes:
+    epochs = key_epochs(run.frames, 31)
+    palette = [*style.class_colours(len(classes.classes_of(run).names), []), style.GREY]
+    colours = [palette[index] for index in classes.membership(run)[run.images["mapped"]]]
+    captions = []
+    for measures in map(run.measures, epochs):
+        scores = (f"{key.title()} {measures[key]:.0%}" for key in ("all", "old", "new") if measures[key] is not None)
+        captions.append("    ".join([f"Epoch {round(measures['epoch'], 2):g}", *scores]))
+    return animation.gif(*player.map_frames(run, epochs), colours, captions)
+
+
+def atlas_table(run: Run) -> bytes:
+    """One row per image for Embedding Atlas or Spotlight: the predictions, x, y, the embedding and a thumbnail."""
+    table = pd.DataFrame({"image": run.images["image"], "x": np.nan, "y": np.nan, "embedding": list(run.embedding)})
+    table.loc[run.images["mapped"], ["x", "y"]] = run.snapshot(run.epochs[-1]).positions
+    if run.has_truth:
+        table["true_class"] = np.array([*run.manifest.classes, None], dtype=object)[run.truth]
+    if run.thumbnails:
+        table["thumbnail"] = [data_url(thumbnail) for thumbnail in run.thumbnails]
+    stream = io.BytesIO()
+    run.predictions().merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(stream, index=False)
+    return stream.getvalue()
+
+
+def svg(figure: go.Figure) -> bytes:
+    """Drawn by Chrome or Chromium, through Kaleido, with nothing fetched from the network."""
+    import kaleido
+
+    size = {"format": "svg", "width": 800, "height": figure.layout.height}
+    try:
+        return bytes(kaleido.calc_fig_sync(figure, opts=size, kopts={"mathjax": False}))
+    except Exception as error:  # Kaleido's errors share no base class.
+        raise GCDError(
+            f"The figure could not be drawn ({first_line(error)}). SVG export needs Chrome or Chromium; "
+            "without one, use the camera button on the chart in the app."
+        ) from error
+
+
+def _choose(options: Mapping[str, T], what: str | None, kind: str, also: Sequence[str] = ()) -> T:
+    if what is not None and what not in options:
+        raise GCDError(f"There is no {kind} named '{what}'. Give --what one of: {', '.join([*options, *also])}.")
+    return options[what or next(iter(options))]
+
+
+def _mapped(run: Run) -> Run:
+    if not run.epochs:
+        raise GCDError(f"The run {run.path} has no maps. Train it with --set record=full.")
+    return run
+
+
+def _last_scored(run: Run) -> int:
+    if not run.has_truth or run.history.empty:
+        raise GCDError(f"The run {run.path} has no true classes, so it has no accuracy. Export something else.")
+    return int(run.history["epoch"].iloc[-1])
+
+
+def _map(run: Run) -> go.Figure:
+    last, member = run.snapshot(run.epochs[-1]), classes.membership(run)[run.images["mapped"]]
+    return spaces.still_map(last.positions, member, classes.classes_of(run).names, last.prototype_positions)
+
+
+def _accuracy(run: Run) -> go.Figure:
+    _last_scored(run)
+    return curves.accuracy(run.history)
+
+
+def _confusion(run: Run) -> go.Figure:
+    names = run.manifest.classes
+    table = classes.confusion(run, _last_scored(run))
+    return matrices.counts(table, names, [*names, "no class"], "True class", "Predicted as", height=700)
+
+
+def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
+    if len(opened) > 1 and (suffix not in TABLE_WRITERS or what not in (None, *_PAPER_SCORES)):
+        raise GCDError("Several sweeps export as one table. End --out in .csv or .tex, and give --what paper or field.")
+    if suffix == ".svg":
+        return svg(sweeps.by_name(opened[0], what))
+    if suffix not in TABLE_WRITERS:
+        raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex or .svg.")
+    if len(opened) > 1 or what in _PAPER_SCORES:
+        return (sweeps.as_latex if suffix == ".tex" else sweeps.as_csv)(
+            paper_table(opened, _PAPER_SCORES[what or "paper"])
+        )
+    return TABLE_WRITERS[suffix](_choose(_SWEEP_TABLES, what, "table", also=list(_PAPER_SCORES))(sweeps[0]))
+
+
+def _sweep_summary(sweep: Sweep) -> pd.DataFrame:
+    results = _sweep_results(sweep).assign(cells="all")
+    by = sweep.varied or ["cells"]
+    return tradeoffs.mean_and_sd(tradeoffs.over_seeds(results, by), by)
+
+
+def _sweep_results(sweep: Sweep) -> pd.DataFrame:
+    if sweep.results.empty:
+        raise GCDError(f"No cell of {sweep.path} has finished. Wait, or run the sweep's command again.")
+    return sweep.results
+
+
+_TABLES: dict[str, Callable[[Run], Any]] = {
+    "predictions": lambda run: run.predictions(),
+    "categories": lambda run: cards.overview(run, run.categories()).table,
+    "classes": lambda run: classes.accuracy_table(run, _last_scored(run)),
+    "history": lambda run: run.history,
+    "mistakes": lambda run: likely_mistakes(run, run.categories()),
+    "duplicates": lambda run: near_duplicates(run, run.categories()),
+}
+_PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}
+_SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}
+_FIGURES: dict[str, Callable[[Run], go.Figure]] = {
+    "map": _map,
+    "accuracy": _accuracy,
+    "classes": lambda run: bars.per_class(classes.accuracy_table(run, _last_scored(run)), "accuracy", "Accuracy (%)"),
+    "confusion": _confusion,
+    "cosines": lambda run: matrices.cosines(
+        run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700
+    ),
+    **{name: lambda run, name=name: curves.collapse(run.history, name) for name in curves.COLLAPSE},
+}

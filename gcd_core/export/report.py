@@ -1,0 +1,79 @@
+"""What a colleague needs to judge a sorted collection: the counts, the spot check and a contact sheet per category."""
+
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from gcd_core.cluster.geometry import even_sample
+from gcd_core.review import cards
+from gcd_core.review.spot_check import SpotCheck
+from gcd_core.runs.categories import Categories
+from gcd_core.runs.reader import Run
+from gcd_core.support.text import data_url
+
+_PER_SHEET = 24
+_STYLE = """body { max-width: 1100px; margin: 24px auto; padding: 0 16px; font: 15px/1.4 sans-serif; color: #1c2530; }
+table { border-collapse: collapse; } th, td { padding: 2px 12px; border-bottom: 1px solid #e1e5ea; text-align: left; }
+section { break-inside: avoid; } h3 { margin-bottom: 4px; overflow-wrap: anywhere; }
+img { width: 84px; height: 84px; margin: 1px; border: 2px solid white; } img.checked { border-color: #0072b2; }"""
+
+
+def counts(categories: Categories, check: SpotCheck | None) -> pd.DataFrame:
+    """One row per category, by name. With a spot check, also how many images truly belong to it."""
+    live, size = np.flatnonzero(categories.sizes), len(categories.names)
+    vouched = categories.category[(categories.category >= 0) & ~categories.open]
+    table = pd.DataFrame(
+        {
+            "category": np.array(categories.names, dtype=object)[live],
+            "images": categories.sizes[live],
+            "labelled or checked": np.bincount(vouched, minlength=size)[live],
+        },
+        index=live,
+    )
+    if check is not None:
+        titles = {"estimate": "estimated true count", "low": "at least (95%)", "high": "at most (95%)"}
+        table = table.join(check.counts[list(titles)].rename(columns=titles))
+    return table.sort_values("category", key=lambda names: names.str.casefold())
+
+
+def to_html(run: Run, check: SpotCheck | None) -> bytes:
+    """One file, with no script and nothing to fetch."""
+    categories = run.categories()
+    table, seen, title = counts(categories, check), cards.overview(run, categories), escape(run.path.resolve().name)
+    excluded = int((categories.category < 0).sum())
+    parts = [
+        f"<h1>{title}</h1><p>{table['images'].sum():,} images in {len(table):,} categories. A person labelled or "
+        f"checked {table['labelled or checked'].sum():,}, and excluded {excluded:,}. A model sorted the rest.</p>",
+        "<h2>Spot check</h2>",
+        f"<p>{escape(check.summary()) if check else 'None was made, so the accuracy is not known.'}</p>",
+    ]
+    if check is not None and not check.table["right"].all():
+        parts += [
+            "<p>These were wrong, and have been corrected:</p>",
+            _table(check.table.query("not right").iloc[:, :3]),
+        ]
+    parts += ["<h2>Counts</h2>", _table(table)]
+    if run.thumbnails:
+        parts.append(
+            f"<h2>Contact sheets</h2><p>Up to {_PER_SHEET} images of each category, evenly from the most typical "
+            "to the most borderline. A blue frame marks those that a person labelled or checked.</p>"
+        )
+        parts += [_sheet(run, categories, seen.members(index), index) for index in table.index]
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'
+    return f'<!doctype html>\n<html lang="en">{head}<style>{_STYLE}</style>{"".join(parts)}</html>'.encode()
+
+
+def _table(table: pd.DataFrame) -> str:
+    with pd.option_context("display.max_colwidth", None):
+        return str(table.to_html(index=False, border=0, escape=True))
+
+
+def _sheet(run: Run, categories: Categories, members: np.ndarray, index: int) -> str:
+    is_open = categories.open
+    pictures = [
+        f'<img src="{data_url(run.thumbnails[row])}" title="{escape(categories.images[row])}" alt=""'
+        f"{'' if is_open[row] else ' class=checked'}>"
+        for row in members[even_sample(len(members), _PER_SHEET)]
+    ]
+    return f"<section><h3>{escape(categories.names[index])} ({len(members):,})</h3>{''.join(pictures)}</section>"

@@ -1,0 +1,128 @@
+"""A sweep's figures, and the table of several sweeps."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from gcd_core.analysis import tradeoffs
+from gcd_core.analysis.paper_table import PaperTable
+from gcd_core.errors import GCDError
+from gcd_core.export.figures import curves, style
+from gcd_core.runs.sweep import Sweep
+from gcd_core.settings.presets import SYMBOLS
+from gcd_core.support.latex import PAGE_WIDTH, latex_cell
+from gcd_core.support.text import to_csv
+
+SERIES = style.SCORES | {"conflicts": ("Background conflicts", style.PALETTE[2])}
+_FINAL_AND_BEST = {
+    "all": ("Last epoch", style.INK),
+    "best_all": ("Best epoch, picked with the truth", style.PALETTE[3]),
+}
+
+
+class Along(NamedTuple):
+    """All that is shown of one setting."""
+
+    scores: go.Figure
+    last_and_best: go.Figure
+    effect: str
+    overshoot: str
+    table: pd.DataFrame
+
+
+def along(sweep: Sweep, name: str, held: Mapping[str, Any]) -> Along:
+    rows = tradeoffs.hold(sweep.results, held)
+    means = tradeoffs.along(rows, name)
+    return Along(
+        scores=one_setting(sweep, means, name),
+        last_and_best=one_setting(sweep, means, name, _FINAL_AND_BEST).update_xaxes(title=SYMBOLS.get(name, name)),
+        effect=tradeoffs.effect(rows[rows[name].notna()], [name]),
+        overshoot=tradeoffs.overshoot(means),
+        table=tradeoffs.mean_and_sd(means.assign(**held), [name, *held]),
+    )
+
+
+def one_setting(sweep: Sweep, means: pd.DataFrame, name: str, series: dict[str, tuple[str, str]] = SERIES) -> go.Figure:
+    ticks = [tradeoffs.tick(sweep, name, value) for value in means[name]]
+    return curves.against_setting(means, ticks, tradeoffs.setting_title(sweep, name), series)
+
+
+def two_settings(sweep: Sweep, down: str, across: str, score: str, held: Mapping[str, Any]) -> tuple[go.Figure, str]:
+    """The grid, and what it shows."""
+    rows = tradeoffs.hold(sweep.results, held)
+    grid = tradeoffs.over_seeds(rows, [down, across]).set_index([down, across])[score].unstack()
+    grid = grid.reindex(index=tradeoffs.values_of(rows, down), columns=tradeoffs.values_of(rows, across))
+    figure = curves.grid(grid, tradeoffs.setting_title(sweep, down), tradeoffs.setting_title(sweep, across))
+    return figure, tradeoffs.effect(rows, [down, across], score)
+
+
+def pareto(sweep: Sweep) -> go.Figure:
+    if not {"old", "new"} <= set(sweep.results):
+        raise GCDError("This view needs both known and novel classes, and this sweep's data lacks one kind.")
+    means = tradeoffs.over_seeds(sweep.results, sweep.varied).dropna(subset=["old", "new"])
+    labels = [tradeoffs.held_words(row.dropna()) for _, row in means[sweep.varied].astype(object).iterrows()]
+    return curves.old_against_new(
+        means, labels, tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
+    )
+
+
+def by_name(sweep: Sweep, what: str | None) -> go.Figure:
+    """`what` is a varied setting, two of them, or `pareto`. The others are held at their commonest values."""
+    if "all" not in sweep.results or not sweep.varied:
+        raise GCDError(f"{sweep.path} has no figure, which needs true classes and a varied setting. Export a table.")
+    if what == "pareto":
+        return pareto(sweep)
+    names = what.split(",") if what else sweep.varied[:1]
+    if not set(names) <= set(sweep.varied) or len(names) > min(2, len(set(names))):
+        raise GCDError(
+            f"There is no figure named '{what}'. Give --what one of: {', '.join(sweep.varied)}, pareto; "
+            "or two settings with a comma between them."
+        )
+    held = tradeoffs.baseline(sweep.results, [name for name in sweep.varied if name not in names])
+    if len(names) == 2:
+        return two_settings(sweep, names[0], names[1], "all", held)[0]
+    return one_setting(sweep, tradeoffs.along(tradeoffs.hold(sweep.results, held), names[0]), names[0])
+
+
+def as_csv(table: PaperTable) -> bytes:
+    flat = table.cells.set_axis([" ".join(column) for column in table.cells.columns], axis=1)
+    return to_csv(flat.rename_axis("Method").reset_index())
+
+
+def as_latex(table: PaperTable) -> bytes:
+    """A booktabs tabular, with the best of each column in bold."""
+    sets, scores = (table.cells.columns.unique(level) for level in (0, 1))
+    width, seeds = len(scores), " to ".join(map(str, sorted(set(table.seeds))))
+    spans = [rf"\multicolumn{{{width}}}{{c}}{{{latex_cell(name)}}}" for name in sets]
+    rules = [rf"\cmidrule(lr){{{2 + at * width}-{1 + (at + 1) * width}}}" for at in range(len(sets))]
+    lines = [
+        f"% Accuracy on the unlabelled images (%) at the last epoch, as mean and sd. Seeds: {seeds}.",
+        rf"\begin{{tabular}}{{l{'c' * table.cells.shape[1]}}}",
+        r"\toprule",
+        _row(["", *spans]),
+        " ".join(rules),
+        _row(["Method", *table.cells.columns.get_level_values(1)]),
+        r"\midrule",
+    ]
+    for name, cells in table.cells.iterrows():
+        texts = [latex_cell(cell or None) for cell in cells]
+        marked = [
+            rf"\textbf{{{text}}}" if best else text for text, best in zip(texts, table.best.loc[name], strict=True)
+        ]
+        lines.append(_row([latex_cell(name), *marked]))
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    if _characters_across(table) > PAGE_WIDTH:
+        lines[1] = r"\resizebox{\linewidth}{!}{" + lines[1]
+        lines[-1] += "} % \\resizebox needs the package graphicx."
+    return "\n".join([*lines, ""]).encode()
+
+
+def _characters_across(table: PaperTable) -> int:
+    columns = [table.cells.index, *table.cells.to_numpy().T]
+    return sum(max(len(str(cell)) for cell in column) + 3 for column in columns)
+
+
+def _row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"

@@ -1,1 +1,0 @@
-"""What leaves a run to be looked at: exports, the player and figures."""
