@@ -1,8 +1,7 @@
-// Carries changes of the view from the page's scripts to the server, and keeps the browser's history short.
+// Carries the tab's steps and its changes of the view to the server, and keeps the browser's history short.
 
 /** Streamlit adds a history entry for each change of the address. With this, turning one control is one entry. */
 function shortenHistory() {
-  if (history.shortened) return;
   history.shortened = true;
   const push = history.pushState.bind(history);
   let [acted, lastChange] = [false, ""];
@@ -26,37 +25,13 @@ function shortenHistory() {
 }
 
 const GRADUAL = ["epoch", "zoom", "turn", "k", "at", "set"];
-const FIRST_PAUSE_MS = 2000;
 
-class Bridge {
-  constructor(_, setStateValue) {
-    shortenHistory();
-    this.node = el("span");
-    this.forget = () => (this.waiting = null);
-    this.send = ({ detail }) => {
-      const sent = (this.waiting = { id: Math.random(), changes: { ...this.waiting?.changes, ...detail } });
-      const page = location.pathname;
-      // Streamlit may drop a value that is set during a rerun. Each repeat starts a run, so the pauses grow.
-      const repeat = (pause) => {
-        if (this.waiting !== sent || location.pathname !== page) return;
-        setStateValue("sent", { ...sent, pause });
-        setTimeout(repeat, pause, 2 * pause);
-      };
-      repeat(FIRST_PAUSE_MS);
-    };
-    addEventListener("address-change", this.send);
-    addEventListener("popstate", this.forget);
-  }
-
-  update({ done }) {
-    if (done === this.waiting?.id) this.forget();
-  }
-
-  close() {
-    this.forget();
-    removeEventListener("address-change", this.send);
-    removeEventListener("popstate", this.forget);
-  }
-}
-
-export default (component) => keeping(Bridge, component);
+export default ({ setTriggerValue }) => {
+  const isFirst = !history.shortened;
+  tab.trigger = (messages) => setTriggerValue("sent", messages);
+  if (!isFirst) return;
+  shortenHistory();
+  addEventListener("address-change", ({ detail }) => tab.channel.post({ changes: detail, page: location.pathname }));
+  addEventListener("popstate", () => tab.channel.take(({ page }) => page));
+  tab.channel.flush();
+};

@@ -10,6 +10,7 @@ import numpy as np
 
 from gcd_core import api
 from gcd_core.cluster.geometry import quantise
+from gcd_core.cluster.model import FEATURES, GEOMETRY
 from gcd_core.data import benchmarks
 from gcd_core.data.source import Source
 from gcd_core.learn.backbone.loading import SHORT_NAMES, load_backbone
@@ -17,8 +18,7 @@ from gcd_core.learn.backbone.passes import TrunkPasses
 from gcd_core.learn.recipe import resolve
 from gcd_core.review import naming
 from gcd_core.runs import format as layout
-from gcd_core.runs import sweep
-from gcd_core.support.files import assets, write_json
+from gcd_core.support.files import assets, write_arrays, write_json
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.grid import SEEDS, expand, parse
 from gcd_core.workflows.sweep import run_sweep
@@ -79,14 +79,14 @@ def features() -> None:
 def general_names() -> None:
     """The names that review suggests by default, as SigLIP's text tower reads them."""
     names = Path(__file__).with_name("general-names.txt").read_text(encoding="utf-8").splitlines()
-    layout.write_arrays(assets() / naming.GENERAL_LIST, naming.name_arrays(SHORT_NAMES["siglip"], names))
+    write_arrays(assets() / naming.GENERAL_LIST, naming.name_arrays(SHORT_NAMES["siglip"], names))
 
 
 def runs(work: Path) -> None:
     """Without their models, which are large and which the pages do not need."""
     for name, (data, settings) in RUNS.items():
         run = api.discover(data, work / name, progress=ProgressBars(), **settings)
-        _replace(run.path, DEMO / "runs" / name, layout.MODEL, layout.FEATURES)
+        _replace(run.path, DEMO / "runs" / name, layout.MODEL, FEATURES, GEOMETRY)
 
 
 def sweeps(work: Path, field: Path | None) -> None:
@@ -100,7 +100,7 @@ def sweeps(work: Path, field: Path | None) -> None:
         cells = [cell for grid in grids for cell in expand(parse(grid.split()), SEEDS, _CROPPED | settings)]
         done = run_sweep(source.load(), cells, work / f"sweep-{name}", ProgressBars())
         _replace(done.path, DEMO / "sweeps" / name, "runs")
-        write_json(DEMO / "sweeps" / name / sweep.MANIFEST, done.manifest | {"origin": done.origin | {"data": data}})
+        write_json(DEMO / "sweeps" / name / layout.SWEEP, done.manifest | {"origin": done.origin | {"data": data}})
 
 
 def _replace(source: Path, target: Path, *without: str) -> None:

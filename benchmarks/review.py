@@ -48,7 +48,7 @@ class Person:
             review.answer({image: self.name(image) for image in review.ask(min(BATCH, count - start))})
 
     def rights(self, run: Run) -> np.ndarray:
-        return np.asarray(run.categories().name_of(np.arange(len(self.truth))) == self.truth.to_numpy())
+        return np.asarray(run.state.name_of(np.arange(len(self.truth))) == self.truth.to_numpy())
 
     def steps(self) -> Iterator[tuple[float, int]]:
         """Each budget, and the answers that it adds to the one before."""
@@ -78,15 +78,14 @@ def by_review(run: Run, person: Person, refines: bool) -> Iterator[dict[str, Any
             person.answer(review, count)
             if refines and budget in (2, 4):
                 review.refine()
-            right, ledger = person.rights(review.run), review.run.edits.replay()
-            confidence, unanswered = review.run.spread(ledger).confidence, ledger.categories().open
-            error = calibration_error(confidence[unanswered], right[unanswered])
+            right, state = person.rights(review.run), review.run.state
+            error = calibration_error(state.confidence[state.open], right[state.open])
             yield {"budget": budget, "right": right[person.unlabelled].mean(), "calibration": error}
 
 
 def by_logistic_regression(run: Run, person: Person) -> Iterator[dict[str, Any]]:
     """On the run's own space, asking for the smallest margins, or at random until two classes have been seen."""
-    points, rng = run.review_space, np.random.default_rng(0)
+    points, rng = run.model.points, np.random.default_rng(0)
     said = np.where(person.unlabelled, "", person.truth.to_numpy()).astype(object)
 
     def guesses() -> tuple[np.ndarray, np.ndarray]:
@@ -110,17 +109,18 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / max(1, len(right)))
 
 
-def spot_checks(run: Run, count: int) -> Iterator[dict[str, float]]:
-    """Checks of 100 images after 2K answers, each undone before the next."""
+def spot_checks(run: Run, count: int, size: int) -> Iterator[dict[str, float]]:
+    """`count` checks of `size` images after 2K answers, each undone before the next."""
     person = Person(run)
     with reviewing(run) as review:
         person.answer(review, 2 * len(person.classes))
         for seed in range(count):
-            review.answer({image: person.name(image) for image in review.spot_check(100, seed)})
-            check, truth = spot_check.evaluate(review.run), person.rights(review.run).mean()
+            review.answer({image: person.name(image) for image in review.spot_check(size, seed)})
+            check, truth = spot_check.evaluate(review.run.model, review.run.state), person.rights(review.run).mean()
             assert check is not None
             sizes = check.counts["category"].map(person.truth.value_counts()).fillna(0)
             yield {
+                "Drawn": size,
                 "Holds the accuracy": check.low <= truth <= check.high,
                 "Width": check.high - check.low,
                 "Estimate less the truth": check.estimate - truth,
@@ -155,7 +155,7 @@ def main() -> None:
             }
             about = {"set": folder.name, "case": case, "split": split}
             results += [{**about, "way": way, **point} for way, points in ways.items() for point in points]
-            checks += spot_checks(run, options.checks) if case == "tail" else []
+            checks += [each for size in (10, 100) if case == "tail" for each in spot_checks(run, options.checks, size)]
     _report(pd.DataFrame(results), pd.DataFrame(checks, dtype=float), options.figure)
 
 
@@ -168,7 +168,8 @@ def _report(results: pd.DataFrame, checks: pd.DataFrame, figure: Path | None) ->
         sets = shown.pivot_table(measure, ["case", "way", "after"], "set", sort=False) * scale
         print(common.markdown(sets.round(1 if scale > 1 else 3).reset_index()))
     if len(checks):
-        print(common.markdown((100 * checks.mean()).round(1).to_frame().T.assign(Checks=len(checks))))
+        sizes = checks.groupby("Drawn")
+        print(common.markdown((100 * sizes.mean()).round(1).assign(Checks=sizes.size()).reset_index()))
     if figure:
         from gcd_core.export.files import svg
 

@@ -14,10 +14,14 @@ _ROOT = Path(__file__).resolve().parents[1]
 
 @contextmanager
 def serving(
-    runs: Path, *more: str, command: Sequence[str] = (sys.executable, "-m", "gcd_core"), **environment: str
+    runs: Path,
+    *more: str,
+    port: int = 0,
+    command: Sequence[str] = (sys.executable, "-m", "gcd_core"),
+    **environment: str,
 ) -> Iterator[str]:
-    """Start the app and yield its address."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    """Start the app and yield its address. Give the `port` of an earlier one to restart that."""
+    with socket.create_server(("127.0.0.1", port)) as free:
         port = free.getsockname()[1]
     environment = {**os.environ, "PYTHONPATH": str(_ROOT), "STREAMLIT_SERVER_HEADLESS": "true", **environment}
     words = [*command, "app", f"--runs={runs}", f"--port={port}", *more]

@@ -32,29 +32,33 @@ def player(runs: Mapping[str, Run], opening: Mapping[str, str] | None = None, sp
         address.go("review", {"run": library.name_of(lead.folder), "tab": "Find", "lasso": str(lasso)})
 
 
-def bridge() -> None:
-    """Takes in the changes to the address that the players and the lab make."""
+def bridge() -> list[dict[str, Any]]:
+    """The messages that the tab has just sent."""
+    return list(_mount("bridge", ["bridge.js"], {}, "bridge", "sent").get("sent") or [])
 
-    def take(state: Mapping[str, Any]) -> None:
-        if sent := state.get("sent"):
-            address.change(dict(sent["changes"]))
 
-    sent = st.session_state.get("bridge", {}).get("sent") or {}
-    _mount("bridge", ["review/tiles.js", "bridge.js"], {"id": "bridge", "done": sent.get("id")}, "bridge", "sent")
-    address.watch("bridge", take)
+def replies(by_id: Mapping[str, Any]) -> None:
+    _mount("replies", ["replies.js"], {"id": "replies", "replies": by_id}, "replier", styles=["review/review.css"])
 
 
 def lab(data: Mapping[str, Any]) -> None:
-    shared = ["review/tiles.js", "player/address.js", "player/drawing.js"]
+    shared = ["player/address.js", "player/drawing.js"]
     scripts = [*shared, *(f"lab/{name}.js" for name in ("script", "feed", "stage", "experiment", "lab"))]
     _mount("lab", scripts, data, "lab", "request", ["player/player.css", "lab/lab.css"])
 
 
-def picker(run: Run, rows: np.ndarray, captions: Sequence[str], key: str, turn: str) -> list[int]:
+def picker(run: Run, rows: np.ndarray, captions: Sequence[str], key: str, turn: str, editing: Any) -> list[int]:
     """Show images to tick, and return the ticked rows, those of other pages too. A new `turn` clears the ticks."""
     state, identity = st.session_state.get(key, {}).get("chosen") or {}, key + turn
     chosen = [int(row) for row in state["rows"]] if state.get("id") == identity else []
-    data = {"id": identity, "run": library.pictured(run), "chosen": chosen, "single": False, "side": 96}
+    data = {
+        "id": identity,
+        "run": library.pictured(run),
+        "chosen": chosen,
+        "single": False,
+        "side": 96,
+        "editing": editing,
+    }
     mount("picker", data | {"tiles": tile_data(run, rows, captions)}, key, "chosen")
     return chosen
 
@@ -82,7 +86,7 @@ def viewer() -> None:
         st.session_state["viewed"] = wanted
         for row in np.flatnonzero(run.images["image"] == wanted["image"]).tolist():
             url = original(run, row, 1600)
-    mount("viewer", {"id": "viewer", "at": wanted.get("at"), "url": url}, "viewer", "wanted")
+    mount("viewer", {"id": "viewer", "at": wanted.get("id"), "url": url}, "viewer", "wanted")
 
 
 def original(run: Run, row: int, side: int) -> str:
@@ -95,7 +99,7 @@ def tile_data(run: Run, rows: np.ndarray, captions: Sequence[str] = ()) -> list[
     return [
         {
             "row": row,
-            "name": run.images["image"].iat[row],
+            "name": run.index[row],
             "caption": captions[at] if captions else "",
             "url": data_url(run.thumbnails[row]) if run.thumbnails else "",
         }
@@ -103,18 +107,24 @@ def tile_data(run: Run, rows: np.ndarray, captions: Sequence[str] = ()) -> list[
     ]
 
 
-def mount(name: str, data: Mapping[str, Any], key: str, state: str) -> None:
-    """Draw one of assets/review/. What it sends arrives as `st.session_state[key][state]`."""
-    _mount(name, ["review/tiles.js", f"review/{name}.js"], data, key, state, ["app.css", "review/review.css"])
+def mount(name: str, data: Mapping[str, Any], key: str, state: str = "", width: Any = "stretch") -> None:
+    """Draw one of assets/review/. Any `state` of its view arrives as `st.session_state[key][state]`."""
+    scripts = ["review/tiles.js", "player/address.js", f"review/{name}.js"]
+    _mount(name, scripts, data, key, state, ["app.css", "review/review.css"], width)
 
 
 def _mount(
-    name: str, scripts: Sequence[str], data: Mapping[str, Any], key: str, state: str, styles: Sequence[str] = ()
-) -> None:
-    script, style = ("\n".join(map(_asset, paths)) for paths in (["player/dom.js", *scripts], styles))
-    component = st.components.v2.component(name, js=script, css=style or None)
-    callbacks: dict[str, Any] = {f"on_{state}_change": lambda: None}
-    component(data=data, key=key, **callbacks)
+    name: str,
+    scripts: Sequence[str],
+    data: Mapping[str, Any],
+    key: str,
+    state: str = "",
+    styles: Sequence[str] = (),
+    width: Any = "stretch",
+) -> Any:
+    script, style = ("\n".join(map(_asset, paths)) for paths in (["player/dom.js", "channel.js", *scripts], styles))
+    callbacks: dict[str, Any] = {f"on_{state}_change": lambda: None} if state else {}
+    return st.components.v2.component(name, js=script, css=style or None)(data=data, key=key, width=width, **callbacks)
 
 
 @cache

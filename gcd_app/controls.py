@@ -61,11 +61,6 @@ def select_title(label: str, name: str, titles: Iterable[str], default: str | No
     return options[select(label, name, options, default and _name(default), **look)]
 
 
-def segment_title(label: str, name: str, titles: Iterable[str], default: str | None = None, **look: Any) -> str:
-    options = _named(titles)
-    return options[segments(label, name, options, default and _name(default), **look)]
-
-
 def text(
     label: str,
     name: str,

@@ -13,7 +13,7 @@ import streamlit as st
 from gcd_core.cli.serve import RUNS_VARIABLE
 from gcd_core.errors import GCDError
 from gcd_core.review.naming import Namer
-from gcd_core.runs import catalog, sweep
+from gcd_core.runs import catalog
 from gcd_core.runs import format as layout
 from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
@@ -51,7 +51,7 @@ def runs() -> dict[str, Path]:
 
 
 def sweeps() -> dict[str, Path]:
-    return _bundled("sweeps", sweep.MANIFEST) | catalog.find(home(), sweep.MANIFEST)
+    return _bundled("sweeps", layout.SWEEP) | catalog.find(home(), layout.SWEEP)
 
 
 def name_of(folder: Path) -> str:
@@ -87,11 +87,11 @@ def pictured_run(name: str) -> Run | None:
 
 
 def originals(run: Run) -> Originals:
-    return _beside(run, Originals)
+    return _beside(run, Originals, run)
 
 
 def namer(run: Run) -> Namer:
-    return _beside(run, Namer)
+    return _beside(run, Namer, run.path)
 
 
 def open_sweep(name: str) -> Sweep:
@@ -143,9 +143,9 @@ def constant(function: Callable[..., T], *arguments: Any) -> T:
     return _remember((code.co_filename, code.co_firstlineno, arguments), lambda: function(*arguments))
 
 
-def _beside(run: Run, kind: Callable[[Run], T]) -> T:
+def _beside(run: Run, kind: Callable[[Any], T], argument: object) -> T:
     """Kept while the run is edited."""
-    return _remember((kind.__name__, str(run.path), catalog.training_revision(run.path)), lambda: kind(run))
+    return _remember((kind.__name__, str(run.path), catalog.training_revision(run.path)), lambda: kind(argument))
 
 
 @cache

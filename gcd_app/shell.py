@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from gcd_app import address, components, library, view
+from gcd_app import address, channel, components, library, view
 from gcd_app.text import reporting
 from gcd_core.cli import lab_workers
 from gcd_core.cli.serve import is_loopback
@@ -57,15 +57,17 @@ def page(name: str, title: str) -> Iterator[None]:
     if not is_loopback(st.get_option("server.address")):
         os.environ.setdefault(ROOTS_VARIABLE, str(library.home()))
     address.enter(name)
-    _menu(name)
     with st.container(key="unseen"):
         components.viewer()
-        components.bridge()
+        channel.receive()
+    _menu(name)
     st.title(title, anchor=False)
     with reporting(), suppress(view.NothingToShow):
         if name not in _WITHOUT_A_RUN:
             view.run_picker()
         yield
+    with st.container(key="last"):
+        channel.reply()
 
 
 def _menu(here: str) -> None:

@@ -1,28 +1,30 @@
-"""Discover, sweep, open a run, predict, add. torch is imported only by the calls that need it. See docs/python.md."""
+"""Discover, sweep, open a run, predict, add. torch is imported only by the calls that need it. See docs/python.md.
+
+The examples use `features`, 60 rows in three clear groups of 20, and `labels`, which name three rows of the first
+group "cat" and three of the second "dog".
+"""
 
 import atexit
 import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gcd_core.data.dataset import Dataset, Listing, lined_up
-from gcd_core.data.source import Source, from_python, reading_from_python, unlabelled_images
+from gcd_core.data.source import Source, from_python, unlabelled_images
 from gcd_core.errors import GCDError
-from gcd_core.review.corrections import stored_corrections
-from gcd_core.runs import reader
-from gcd_core.runs.format import SUMMARY
+from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support.cache_budget import running_job
 from gcd_core.support.files import PathLike
 from gcd_core.support.progress import Progress, silent
+from gcd_core.workflows import corrections
 from gcd_core.workflows import grid as grids
-from gcd_core.workflows.resuming import stored_by_first_release
 
 log = logging.getLogger(__name__)
 
@@ -30,49 +32,32 @@ Say = Callable[[str], None]
 """Takes the lines that tell how the input was read."""
 
 
-class Run(reader.Run):
-    """A run folder. As the last line of a notebook's cell, it shows its scores and the player."""
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def _repr_html_(self) -> str:
-        from gcd_core.export import player
-
-        return player.show(self)
-
-
-def discover(
-    data: Any,
-    out: PathLike | None = None,
-    *,
-    labels: Any = None,
-    known_classes: int | None = None,
-    split_file: PathLike | None = None,
-    hide: Sequence[str] = (),
-    corrections: PathLike | None = None,
-    image_column: str | int | None = None,
-    label_column: str | int | None = None,
-    encoding: str | None = None,
-    table_folder: str | Sequence[str] = (),
-    class_level: int | None = None,
-    unlabelled: str | int | Sequence[str | int] = (),
-    progress: Progress = silent,
-    **settings: Any,
-) -> Run:
+def discover(data: Any, out: PathLike | None = None, *, progress: Progress = silent, **options: Any) -> Run:
     """Find the categories in `data`, as `gcd-explorer train` does.
 
-        run = discover(features, labels=["cat", None, "dog", None, ...], k=5)
-        run.predictions()["category"]
+    Parameters
+    ----------
+    data : path, array, tensor, list, dataset or DataFrame
+        Images, or features of shape (n, width) or (n, views, width).
+    out : path, optional
+        The run's folder. Without one, the run lasts until Python exits.
+    progress : callable, optional
+        Takes a stage's name, the units done and the units in all.
+    labels : sequence of length n, mapping, column name or path of a table, optional
+    known_classes, split_file, hide, corrections : optional
+        Which labels training sees, as in docs/interface.md.
+    image_column, label_column, encoding, table_folder, class_level, unlabelled : optional
+        How a table or a folder tree is read, as in docs/data.md.
+    **options
+        Any setting in docs/settings.md, such as `k` or `method`. Write λ as `lambda_`.
 
-    `data` is a path, an array or tensor of features or images, a list of paths or PIL images, a torch or Hugging Face
-    dataset, or a DataFrame. `labels` is a sequence, a mapping, a column's name or a table's path. Without `out`, the
-    run lasts until Python exits. `settings` are those of docs/settings.md. Write λ as `lambda_`.
-    `image_column` to `unlabelled` say how a table or a folder tree is read, as in docs/data.md.
+    Examples
+    --------
+    >>> discover(features, labels=labels, k=3, epochs=1).predictions()["category"][19::20].tolist()
+    ['cat', 'dog', 'new 1']
     """
-    reading = reading_from_python(image_column, label_column, encoding, table_folder, class_level, unlabelled)
-    source, listing = from_python(data, labels, known_classes, split_file, hide, corrections, reading)
-    return train_source(source, _named(settings), _folder(out), progress, listing)
+    source, listing = from_python(data, options)
+    return train_source(source, _named(options), _folder(out), progress, listing)
 
 
 def sweep(
@@ -81,39 +66,39 @@ def sweep(
     *,
     grid: Mapping[str, Any] | None = None,
     seeds: Iterable[int] | None = None,
-    labels: Any = None,
-    known_classes: int | None = None,
-    split_file: PathLike | None = None,
-    hide: Sequence[str] = (),
-    corrections: PathLike | None = None,
-    image_column: str | int | None = None,
-    label_column: str | int | None = None,
-    encoding: str | None = None,
-    table_folder: str | Sequence[str] = (),
-    class_level: int | None = None,
-    unlabelled: str | int | Sequence[str | int] = (),
     progress: Progress = silent,
-    **settings: Any,
+    **options: Any,
 ) -> Sweep:
-    """Train every combination in `grid` with each seed (0, 1 and 2 by default), as `gcd-explorer sweep` does.
+    """Train every combination of some settings with each seed. The other arguments are those of `discover`.
 
-        sweep("demo", "runs/beta", method="ncgcd", grid={"beta": [0, 1, 3]}).results
+    Parameters
+    ----------
+    grid : mapping from a setting to the values to try
+    seeds : iterable of int, default (0, 1, 2)
 
-    The other arguments are those of `discover`.
+    Examples
+    --------
+    >>> sweep(features, labels=labels, k=3, epochs=1, grid={"beta": [0, 3]}, seeds=[0]).results["beta"].tolist()
+    [0.0, 3.0]
     """
     if not isinstance(grid, Mapping | None):
         raise GCDError("`grid` maps each setting to the values to try, as in grid={'alpha': [0.5, 0.8]}.")
     if seeds is None:
-        seeds = [settings["seed"]] if "seed" in settings else grids.SEEDS
+        seeds = [options["seed"]] if "seed" in options else grids.SEEDS
     axes = {name: _listed(values) for name, values in _named(grid or {}).items()}
-    reading = reading_from_python(image_column, label_column, encoding, table_folder, class_level, unlabelled)
-    source, listing = from_python(data, labels, known_classes, split_file, hide, corrections, reading)
-    return sweep_source(source, grids.expand(axes, _listed(seeds), _named(settings)), _folder(out), progress, listing)
+    source, listing = from_python(data, options)
+    return sweep_source(source, grids.expand(axes, _listed(seeds), _named(options)), _folder(out), progress, listing)
 
 
 def open_run(path: PathLike) -> Run:
-    """Open a run folder, finished or not."""
-    return Run(Path(path).expanduser())
+    """Open a run folder, finished or not. This needs no torch.
+
+    Examples
+    --------
+    >>> open_run(discover(features, k=3, epochs=1).path).finished
+    True
+    """
+    return Run(path)
 
 
 def predict(
@@ -121,14 +106,28 @@ def predict(
 ) -> pd.DataFrame:
     """Sort new images into a finished run's categories, under the names that the user gave them.
 
-    `images` is anything that `discover` takes. A run of your own method needs that `method` again.
+    Parameters
+    ----------
+    run : Run or path
+    images : anything that `discover` takes, such as features of shape (m, width)
+    method : class or "FILE.py:Class", optional
+        The run's method, if it is your own.
+    device : "auto", "cpu", "mps", "cuda" or "cuda:N"
+
+    Returns
+    -------
+    DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score` and `fits_nothing`
+
+    Examples
+    --------
+    >>> predict(discover(features, labels=labels, k=3, epochs=1), np.eye(2, 16))["category"].tolist()
+    ['cat', 'dog']
     """
-    opened = run if isinstance(run, Run) else open_run(run)
-    opened.require_model()
-    from gcd_core.workflows import predict as prediction
+    opened = _with_model(run)
+    from gcd_core.workflows import predict as workflow
 
     dataset = unlabelled_images(images, progress)
-    table = prediction.predict(opened, dataset, method, device, progress)
+    table = workflow.predict(opened, dataset, method, device, progress)
     return table if dataset.rows is None else lined_up(table, dataset.rows)
 
 
@@ -141,17 +140,21 @@ def add(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Run:
-    """A new run with the images of `run`, as they are sorted now, and `images` too. Only those are encoded.
+    """A new run with the images of `run`, as they are sorted now, and then `images`. Only those are encoded.
 
     Each joins a category, or a new one with others that fit none. The arguments are as for `predict` and `discover`.
+
+    Examples
+    --------
+    >>> add(discover(features, labels=labels, k=3, epochs=1), np.eye(2, 16)).predictions()["category"][60:].tolist()
+    ['cat', 'dog']
     """
-    opened = run if isinstance(run, Run) else open_run(run)
-    opened.require_model()
-    from gcd_core.workflows.add import add_images
+    opened = _with_model(run)
+    from gcd_core.workflows import predict as workflow
 
     batch = unlabelled_images(images, progress)
     with running_job():
-        return Run(add_images(opened, batch, _folder(out).expanduser(), method, device, progress))
+        return Run(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
 
 
 def train_source(
@@ -188,11 +191,15 @@ def sweep_source(
 
 
 def _read(source: Source, out: Path, progress: Progress, listing: Listing | None, say: Say) -> Dataset:
-    out = out.expanduser()
-    copied = None if (out / SUMMARY).exists() else stored_corrections(out)
-    dataset = source.load(progress, listing, stored_by_first_release(out), copied)
+    dataset = corrections.load(source, progress, out.expanduser(), listing)
     say("\n".join(dataset.account))
     return dataset
+
+
+def _with_model(run: Run | PathLike) -> Run:
+    opened = run if isinstance(run, Run) else Run(run)
+    opened.require_model()
+    return opened
 
 
 def _named(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,20 @@ _on_command_line = ContextVar("on_command_line", default=False)
 
 
 class GCDError(Exception):
-    """Something the user can put right. The message is one line: the cause, then the fix."""
+    """Something the user can put right. The message is one line: the cause, then the fix.
+
+    Examples
+    --------
+    >>> try:
+    ...     open_run("nowhere")
+    ... except GCDError as error:
+    ...     print(error)
+    nowhere is not a run: it has no run.json. Give a folder that training wrote.
+    """
+
+
+class ConflictError(GCDError):
+    """A step was made on a view that another reviewer's step had outdated."""
 
 
 class BadValueError(GCDError, ValueError):

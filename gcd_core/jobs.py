@@ -141,5 +141,5 @@ def _command(arguments: Sequence[str]) -> list[str]:
 
 def environment() -> dict[str, str]:
     """A checkout need not be installed, so the child is told where this package is."""
-    paths = [str(Path(__file__).resolve().parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    paths = [str(Path(__file__).resolve().parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1", INSTALLED_ONLY_VARIABLE: "1"}

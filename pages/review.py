@@ -1,13 +1,13 @@
 from functools import partial
 
-from gcd_app import editing, library, shell, view
+from gcd_app import library, shell, steps, view
 from gcd_app.controls import sections
 from gcd_app.sections import cards, export, new_images, questions, refining, search
 
 with shell.page("review", "Review"):
     run = view.run_where(lambda run: run.finished and bool(run.epochs), "This run has no categories.")
     if not library.is_editable(run):
-        editing.offer_copy(run)
+        steps.offer_copy(run)
         drawers = {"Find": search.find, "Doubts": search.doubts}
     else:
         refining.tools(run)

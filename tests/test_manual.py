@@ -5,15 +5,18 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
+import torch
 
+import gcd_core
 from docs import generate
+from gcd_core import methods
 from gcd_core.cli.parser import build_parser
-from gcd_core.cluster import discoverer
 from gcd_core.settings import catalogue, stored
 from tests.support import QUICK, ROOT, by_class, write_images
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -50,8 +53,19 @@ def test_the_commands_parse():
         build_parser().parse_args(shlex.split(command, comments=True))
 
 
-def test_the_discoverers_example():
-    assert doctest.testmod(discoverer) == (0, 3)
+@pytest.mark.parametrize(
+    "public",
+    [getattr(module, name) for module in (gcd_core, methods) for name in module.__all__],
+    ids=lambda public: public.__name__,
+)
+def test_every_public_name_has_an_example_that_runs(public, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    features = np.repeat(np.eye(3, 16), 20, axis=0) + np.random.default_rng(0).normal(0, 0.1, (60, 16))
+    given = {"features": features, "labels": ["cat"] * 3 + [None] * 17 + ["dog"] * 3 + [None] * 37}
+    names = vars(methods) | vars(gcd_core) | given | {"np": np, "torch": torch}
+    example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 0) == (0, True)
 
 
 @pytest.mark.parametrize("name", ["python.md", "own-method.md"])

@@ -1,7 +1,6 @@
 // Asks the server for frames, a few at a time, and holds those that are not shown yet.
 
 const FRAMES_PER_REQUEST = 4;
-const ASK_AGAIN_MS = 1500;
 
 function unpack(text, Kind) {
   return new Kind(Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer);
@@ -9,12 +8,14 @@ function unpack(text, Kind) {
 
 class Feed {
   constructor(send, onReply) {
-    Object.assign(this, { send, onReply, frames: [], images: {}, history: [], asked: null });
+    this.channel = new Channel(([request], attempt) => send({ ...request, attempt }));
+    Object.assign(this, { onReply, frames: [], images: {}, history: [] });
   }
 
   /** Drop what is waiting, and go on from the frame after `step` steps. */
   restart(step) {
-    Object.assign(this, { frames: [], next: step, stale: true, asked: null });
+    Object.assign(this, { frames: [], next: step, stale: true });
+    this.forget();
   }
 
   /** The step after which a change would be made: the trainer is a few frames ahead of the picture. */
@@ -34,21 +35,23 @@ class Feed {
     Object.assign(this, { next: this.front, stale: true });
   }
 
-  /** Streamlit may drop a value that is set during a rerun, so it is sent until it is answered. */
   ask(request) {
-    const asked = (this.asked = { id: Math.random(), ...request });
-    const repeat = (time) => {
-      if (this.asked !== asked) return;
-      this.send({ ...asked, time });
-      setTimeout(repeat, ASK_AGAIN_MS, time + 1);
-    };
-    repeat(0);
+    this.forget();
+    this.channel.post(request);
+  }
+
+  forget() {
+    this.channel.take();
+  }
+
+  get asked() {
+    return this.channel.waiting[0];
   }
 
   receive(reply) {
     const { asked } = this;
     if (!asked || reply.id !== asked.id) return;
-    this.asked = null;
+    this.forget();
     if (reply.images) this.images[asked.script.setup] = reply.images;
     this.history = reply.history ?? this.history;
     for (const { step, sides } of reply.frames ?? []) {

@@ -252,7 +252,7 @@ class Lab {
 
   close() {
     cancelAnimationFrame(this.request);
-    this.feed.asked = null;
+    this.feed.forget();
     removeEventListener("popstate", this.follow);
     this.node.remove();
   }

@@ -17,7 +17,7 @@ function readNumbers(text, length) {
 
 const writeNumbers = (numbers) => numbers.map((number) => Number(number.toFixed(3))).join();
 
-/** One bit per point, in URL-safe base64. `lassoed` in gcd_core/report/player.py reads it too. */
+/** One bit per point, in URL-safe base64. `lassoed` in gcd_core/export/player.py reads it too. */
 function writePoints(points, size) {
   const bytes = new Uint8Array(Math.ceil(size / 8));
   for (const point of points) bytes[point >> 3] |= 128 >> (point & 7);

@@ -10,11 +10,10 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 class Cards {
-  constructor(data, setStateValue) {
-    this.outbox = new Outbox((commands) => setStateValue("outbox", commands));
+  constructor(data) {
     this.slider = el("input", { type: "range", "aria-label": "Coarser or finer" });
     this.slider.oninput = () => this.drawCut();
-    this.slider.onchange = () => this.outbox.post("cut", { k: Number(this.slider.value) });
+    this.slider.onchange = () => tab.step(this.data.view, "cut", { count: Number(this.slider.value) });
     this.cut = el("output");
     this.tree = svg("svg", { viewBox: `0 0 ${TREE.width} ${TREE.height}`, preserveAspectRatio: "none", role: "img" });
     this.grid = el("div", { className: "cards" });
@@ -25,16 +24,25 @@ class Cards {
 
   update(data) {
     this.data = data;
-    this.outbox.confirm(data.done);
-    if (data.tree && !this.outbox.waiting.length) {
-      Object.assign(this.slider, { min: 1, max: data.tree.finest, value: data.tree.cut });
-      this.drawCut();
-    }
     const typing = this.node.getRootNode().activeElement;
     this.redrawing = true;
     this.grid.replaceChildren(...data.cards.map((card) => this.card(card)));
     this.redrawing = false;
     if (typing?.isConnected) typing.focus({ preventScroll: true });
+    this.sync();
+  }
+
+  /** What was typed or slid stays on screen until it is saved or refused. */
+  sync() {
+    if (tab.unsaved.length) return;
+    const { tree, cards } = this.data;
+    for (const card of cards) {
+      const input = this.inputs.get(card.id);
+      if (input && input.value === (input.sent ?? "")) input.value = input.sent = card.badge === "unnamed" ? "" : card.name;
+    }
+    if (!tree || this.slider.matches(":active")) return;
+    Object.assign(this.slider, { min: 1, max: tree.finest, value: tree.cut });
+    this.drawCut();
   }
 
   /** The root is at the top. Each branch that crosses the line is one cluster. */
@@ -58,7 +66,7 @@ class Cards {
 
   card(card) {
     const { run, editable } = this.data;
-    const post = (action, details) => this.outbox.post(action, { category: card.name, ...details });
+    const post = (action, details) => tab.step(this.data.view, action, { category: card.name, ...details });
     const row = (title, tiles) =>
       tiles.length ? [el("p", {}, title), el("div", { className: "tiles" }, ...tiles.map((tile) => plainTile(run, tile)))] : [];
     const offers = card.suggestions.map((name) => button(name, `Name it ${name}`, () => post("rename", { name })));
@@ -78,7 +86,7 @@ class Cards {
       el(
         "div",
         { className: "bar" },
-        button("Open", `Open ${card.name}`, () => post("open")),
+        button("Open", `Open ${card.name}`, () => changeAddress({ category: card.id, from: null })),
         editable && card.maySplit ? button("Split", `Split ${card.name}`, () => post("split")) : null,
         editable && card.nearest
           ? button(`Merge into ${card.nearest}`, `Merge ${card.name} into ${card.nearest}`, () => post("merge", { into: card.nearest }))
@@ -93,8 +101,6 @@ class Cards {
   nameField(card, post) {
     if (!this.inputs.has(card.id)) this.inputs.set(card.id, el("input", { autocomplete: "off" }));
     const input = this.inputs.get(card.id);
-    const shown = card.badge === "unnamed" ? "" : card.name;
-    if (input.value === (input.sent ?? "") && !this.outbox.waiting.length) input.value = input.sent = shown;
     Object.assign(input, { placeholder: card.name, ariaLabel: `Name of ${card.name}` });
     input.onblur = () => {
       if (this.redrawing || !input.value.trim() || input.value === input.sent) return;
@@ -126,13 +132,8 @@ class Cards {
     };
     node.ondrop = (event) => {
       event.preventDefault();
-      if (this.dragged && this.dragged !== card.name) this.outbox.post("merge", { category: this.dragged, into: card.name });
+      if (this.dragged && this.dragged !== card.name) tab.step(this.data.view, "merge", { category: this.dragged, into: card.name });
     };
-  }
-
-  close() {
-    this.outbox.close();
-    this.node.remove();
   }
 }
 

@@ -1,17 +1,45 @@
-// A grid of images to tick. The ticks live here, so they stay when the page of images turns.
+// A grid of images to tick, and to name or exclude. The ticks live here, so they stay when the page of images turns.
 
 class Picker {
   constructor(data, setStateValue) {
     this.chosen = new Set(data.chosen);
     this.tell = () => setStateValue("chosen", { id: data.id, rows: [...this.chosen], at: Date.now() });
-    this.node = el("div");
+    this.names = el("datalist", { id: "names" });
+    this.input = el("input", { placeholder: "Pick or type a name", "aria-label": "Name", autocomplete: "off" });
+    this.input.setAttribute("list", "names");
+    this.input.oninput = () => this.sync();
+    this.input.onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && this.chosen.size && this.answer.click();
+    this.answer = el("button", { type: "button", className: "primary", onclick: () => this.step("answer") });
+    this.exclude = el("button", { type: "button", onclick: () => this.step("exclude") });
+    this.ticks = el("span", { className: "bar" });
+    this.grid = el("div", { className: "tiles" });
+    const editing = data.editing ? [this.input, this.names, this.answer, this.exclude] : [];
+    this.node = el("div", {}, data.single ? null : el("div", { className: "bar" }, ...editing, this.ticks), this.grid);
+  }
+
+  /** A step applies to the ticked images, or else to all, on any page. */
+  step(action) {
+    const { view, rows, oneCategory } = this.data.editing;
+    const ticked = [...this.chosen];
+    const name = action === "answer" ? this.input.value : "";
+    tab.step(view, action, { rows: ticked.length ? ticked : rows, name, only_these: oneCategory && ticked.length > 0 });
+  }
+
+  sync() {
+    if (!this.data.editing) return;
+    const which = this.chosen.size ? `${count(this.chosen.size)} ticked` : `all ${count(this.data.editing.rows.length)}`;
+    const busy = tab.unsaved.length > 0;
+    Object.assign(this.answer, { textContent: `Name ${which}`, disabled: busy || !this.input.value.trim() });
+    Object.assign(this.exclude, { textContent: `Exclude ${which}`, disabled: busy });
   }
 
   update(data) {
+    this.data = data;
     if (data.single) this.chosen = new Set(data.chosen); // One image is part of the view, which the address owns.
     const change = (edit) => () => {
       edit();
       this.tell();
+      this.sync();
       tiles.forEach((node, at) => pressed(node, this.chosen.has(data.tiles[at].row)));
     };
     const toggle = (row) => {
@@ -24,14 +52,10 @@ class Picker {
     const all = button("Tick all shown", "Tick all shown", change(() => data.tiles.forEach(({ row }) => this.chosen.add(row))));
     const none = button("Untick all", "Untick all", change(() => this.chosen.clear()));
     this.node.style.setProperty("--side", `${data.side}px`);
-    this.node.replaceChildren(
-      data.single ? "" : el("div", { className: "bar" }, all, none),
-      el("div", { className: "tiles" }, ...tiles),
-    );
-  }
-
-  close() {
-    this.node.remove();
+    this.names.replaceChildren(...(data.editing?.names ?? []).map((value) => el("option", { value })));
+    this.ticks.replaceChildren(all, none);
+    this.grid.replaceChildren(...tiles);
+    this.sync();
   }
 }
 

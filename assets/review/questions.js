@@ -4,19 +4,17 @@ const MATCHES = 6;
 const loosely = (text) => text.trim().replace(/\s+/g, " ").normalize().toLowerCase();
 
 class Questions {
-  constructor(data, setStateValue) {
-    this.outbox = new Outbox((commands) => setStateValue("outbox", commands));
+  constructor(data) {
     Object.assign(this, { data, question: null, steps: new Map(), typedBefore: [] });
-    this.input = el("input", { placeholder: "Type a name, then Enter", "aria-label": "Name", autocomplete: "off" });
+    this.input = el("input", { placeholder: "Type a name or an option's number, then Enter", "aria-label": "Name", autocomplete: "off" });
     this.input.oninput = () => this.suggest();
-    for (const part of ["progress", "message", "subject", "options", "matches"]) this[part] = el("div", { className: part });
+    for (const part of ["progress", "subject", "options", "matches"]) this[part] = el("div", { className: part });
     const key = (name) => el("kbd", {}, name);
     const action = (text, keys, onclick) => el("button", { type: "button", onclick }, text, " ", key(keys));
-    this.undoButton = action("Undo", "Ctrl Z", () => this.undo());
     this.actions = el(
       "div",
       { className: "bar" },
-      data.maySkip ? action("Skip", ".", () => this.skip()) : null,
+      data.maySkip ? action("Skip", ".", () => this.settle("skip")) : null,
       action("Not sure", "?", () => this.settle("unsure")),
       action("Exclude", "Del", () => this.settle("exclude")),
       action("Enlarge", "+", () => this.enlarge()),
@@ -25,8 +23,7 @@ class Questions {
     this.node = el(
       "div",
       { className: "questions" },
-      el("div", { className: "bar" }, this.progress, this.undoButton),
-      this.message,
+      this.progress,
       el("div", { className: "question" }, this.subject, this.side),
     );
     this.listen = (event) => this.press(event);
@@ -35,19 +32,21 @@ class Questions {
 
   update(data) {
     this.data = data;
-    this.outbox.confirm(data.done);
-    const share = el("progress", { value: data.share });
-    this.progress.replaceChildren(share, el("span", {}, data.progress));
-    this.message.className = data.error ? "message error" : "message";
-    this.message.textContent = data.error || data.message;
-    this.undoButton.disabled = !this.lastStep();
-    if (!this.question) this.next();
+    this.progress.replaceChildren(el("progress", { value: data.share }), el("span", {}, data.progress));
+    this.sync();
   }
 
-  /** The first question that no command on its way to the server has dealt with. */
-  next() {
-    const busy = new Set(this.outbox.waiting.flatMap(({ shown }) => shown ?? []));
-    this.show(this.data.questions.find(({ tiles }) => !busy.has(tiles[0].name)) ?? null);
+  /** An undone question comes back. Otherwise the next is the first that no unsaved step has dealt with. */
+  sync() {
+    const last = tab.unsaved.at(-1);
+    if (last?.step && last !== this.replayed) {
+      Object.assign(this, { replayed: last, typedBefore: [] });
+      this.question = null;
+      if (last.action === "undo" && this.steps.has(last.step)) this.show(this.steps.get(last.step));
+    }
+    if (this.question) return;
+    const busy = new Set(tab.unsaved.flatMap(({ rows = [], later = [] }) => [...rows, ...later]));
+    this.show((!last?.step && this.data.questions.find(({ tiles }) => !tiles.some(({ row }) => busy.has(row)))) || null);
   }
 
   show(question) {
@@ -57,7 +56,7 @@ class Questions {
     this.suggest();
     this.side.hidden = !question;
     if (!question) {
-      const words = this.outbox.waiting.length ? "Saving…" : this.data.finished;
+      const words = tab.unsaved.length ? "Waiting for the next question…" : this.data.finished;
       return this.subject.replaceChildren(el("p", { className: "finished" }, words));
     }
     this.drawSubject();
@@ -85,7 +84,7 @@ class Questions {
   }
 
   optionRow(option, at) {
-    const keys = at === 0 && this.question.accepts ? "Enter" : String(at + 1);
+    const keys = at === 0 && this.question.accepts ? "Enter" : `${at + 1} ⏎`;
     const choose = el(
       "button",
       { type: "button", onclick: () => this.answer(option.name) },
@@ -97,15 +96,20 @@ class Questions {
     return el("div", { className: examples.length ? "option" : "option bare" }, choose, ...examples);
   }
 
-  /** Enter takes the name as typed, which comes first. ↓ goes on to the existing names that contain it. */
+  /** Enter takes the first line: the very name, the option with that number, a completion, or else a new name. */
   suggest(marked = 0) {
     const typed = this.input.value.trim();
-    const names = [...new Set([...this.data.names, ...this.typedBefore])];
-    const rank = (name) => (loosely(name) === loosely(typed) ? 0 : loosely(name).startsWith(loosely(typed)) ? 2 : 3);
-    const found = typed ? names.filter((name) => loosely(name).includes(loosely(typed))) : [];
-    const lines = found.map((name) => ({ name, rank: rank(name) }));
-    if (typed && lines.every((line) => line.rank > 0)) lines.push({ name: typed, rank: 1, isNew: true });
-    this.lines = lines.sort((a, b) => a.rank - b.rank).slice(0, MATCHES);
+    const names = typed ? [...new Set([...this.data.names, ...this.typedBefore])] : [];
+    const lines = (test) => names.filter((name) => test(loosely(name), loosely(typed))).map((name) => ({ name }));
+    const same = lines((name, text) => name === text);
+    const option = /^[1-9]$/.test(typed) && this.question?.options[typed - 1];
+    this.lines = [
+      ...same,
+      ...(option ? [{ name: option.name }] : []),
+      ...lines((name, text) => name !== text && name.startsWith(text)).slice(0, MATCHES / 2),
+      ...(typed && !same.length ? [{ name: typed, isNew: true }] : []),
+      ...lines((name, text) => name.indexOf(text) > 0),
+    ].slice(0, MATCHES);
     this.marked = clamp(marked, 0, Math.max(0, this.lines.length - 1));
     this.matches.replaceChildren(
       ...this.lines.map(({ name, isNew }, at) => {
@@ -143,7 +147,7 @@ class Questions {
 
   shortcut(event, target) {
     const { key } = event;
-    if (event.ctrlKey || event.metaKey) return key === "z" ? () => this.undo() : null;
+    if (event.ctrlKey || event.metaKey) return null;
     // A control that was reached with Tab keeps its own keys.
     if (!this.question || (this.tabbed && ["Enter", " "].includes(key) && target !== document.body)) return null;
     this.tabbed = key === "Tab" || (this.tabbed && key === "Shift");
@@ -152,8 +156,7 @@ class Questions {
       this.cursor = clamp(this.cursor + by, 0, tiles.length - 1);
       this.drawSubject();
     };
-    if (/^[1-9]$/.test(key)) return () => options[key - 1] && this.answer(options[key - 1].name);
-    if (/^\p{L}$/u.test(key)) this.input.focus(); // The letter then lands in the field.
+    if (/^[\p{L}\p{N}]$/u.test(key)) this.input.focus(); // It then lands in the field.
     return {
       Enter: () => (accepts ? this.answer(options[0].name) : this.input.focus()),
       " ": () => tiles.length > 1 && this.tick(this.cursor),
@@ -162,7 +165,7 @@ class Questions {
       ArrowUp: move(-4),
       ArrowDown: move(4),
       "/": () => this.input.focus(),
-      ".": () => this.data.maySkip && this.skip(),
+      ".": () => this.data.maySkip && this.settle("skip"),
       "?": () => this.settle("unsure"),
       Delete: () => this.settle("exclude"),
       "+": () => this.enlarge(),
@@ -186,37 +189,15 @@ class Questions {
 
   /** Deal with the images that are not exceptions. */
   settle(action, details = {}) {
-    const shown = this.question.tiles.map(({ name }) => name);
-    const [later, images] = [true, false].map((wanted) => shown.filter((_, at) => this.exceptions.has(at) === wanted));
-    if (!images.length) return this.skip(later);
-    this.steps.set(this.outbox.post(action, { images, later, shown, ...details }), this.question);
-    this.undoButton.disabled = false;
-    this.next();
-  }
-
-  skip(later = []) {
-    this.outbox.post("skip", { later, shown: this.question.tiles.map(({ name }) => name) });
-    this.next();
-  }
-
-  lastStep() {
-    const pending = this.outbox.waiting.map(({ id }) => id).filter((id) => this.steps.has(id));
-    const undoing = new Set(this.outbox.waiting.map(({ step }) => step));
-    return [...this.data.history, ...pending].findLast((id) => !undoing.has(id));
-  }
-
-  undo() {
-    const step = this.lastStep();
-    if (!step) return;
-    this.outbox.post("undo", { step });
-    this.typedBefore = [];
-    this.show(this.steps.get(step) ?? null);
+    const { question } = this;
+    const shown = question.tiles.map(({ row }) => row);
+    const [later, rows] = [true, false].map((wanted) => shown.filter((_, at) => this.exceptions.has(at) === wanted));
+    this.question = null;
+    this.steps.set(tab.step(question.view, rows.length ? action : "skip", { rows, later, ...details }), question);
   }
 
   close() {
     document.removeEventListener("keydown", this.listen, true);
-    this.outbox.close();
-    this.node.remove();
   }
 }
 

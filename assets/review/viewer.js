@@ -2,6 +2,7 @@
 
 class Viewer {
   constructor(_, setStateValue) {
+    this.channel = new Channel(([wanted], attempt) => setStateValue("wanted", { ...wanted, attempt }));
     this.picture = el("img", { alt: "" });
     this.caption = el("p");
     this.node = el("dialog", { className: "viewer", onclick: () => this.node.close() }, this.picture, this.caption);
@@ -11,18 +12,17 @@ class Viewer {
       event.stopPropagation();
       const thumbnail = (target.closest(".tile, .large, figure") ?? target).querySelector("img");
       if (!thumbnail) return;
-      this.wanted = { run: target.dataset.run, image: target.dataset.image, at: Date.now() };
+      this.channel.take();
+      this.wanted = this.channel.post({ run: target.dataset.run, image: target.dataset.image });
       this.picture.src = thumbnail.src;
       this.caption.textContent = this.wanted.image;
       this.node.showModal();
-      setStateValue("wanted", this.wanted);
     };
     document.addEventListener("click", this.listen, true);
   }
 
   update({ at, url }) {
-    if (!this.wanted || at !== this.wanted.at || at === this.answered) return;
-    this.answered = at;
+    if (!this.channel.take(({ id }) => id === at).length) return;
     if (url) this.picture.src = url;
     const remark = url ? "" : " The original is not at hand, so this is the thumbnail.";
     this.caption.textContent = `${this.wanted.image} · Click or press Esc to close.${remark}`;
@@ -30,7 +30,7 @@ class Viewer {
 
   close() {
     document.removeEventListener("click", this.listen, true);
-    this.node.remove();
+    this.channel.take();
   }
 }
 

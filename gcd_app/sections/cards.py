@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from gcd_app import address, components, controls, editing, library
+from gcd_app import address, components, controls, library, steps
 from gcd_app.sections import selection
 from gcd_app.text import counted, plain
 from gcd_app.widgets import download, table
@@ -13,10 +13,8 @@ from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
 from gcd_core.review.issues import confounds
 from gcd_core.runs.reader import Run
-from gcd_core.support import read_only
 from gcd_core.support.labels import is_placeholder
 from gcd_core.support.text import to_csv
-from gcd_core.workflows.review import Review
 
 _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {
@@ -30,8 +28,8 @@ _ORDERS = {
 
 def cards(run: Run) -> None:
     key, editable = f"cards-{run.manifest.id}", library.is_editable(run)
-    inbox = editing.receive(key, lambda command: _carry_out(run, command))
-    seen = library.derived(lambda run: analysis.overview(run, run.categories()), run)
+    view = steps.seen(run)
+    seen = library.derived(lambda run: analysis.overview(run.model, run.state), run)
     opened = address.get("category")
     if opened.isdecimal() and int(opened) in seen.table.index:
         _opened(run, seen, int(opened))
@@ -39,20 +37,21 @@ def cards(run: Run) -> None:
     if opened:
         controls.not_on_offer("category", "These are all the categories.")
     if editable:
-        editing.undo_bar(run)
+        steps.undo_bar(run)
     if seen.table.empty:
         st.info("Every image has been excluded.")
         return
     shown = _chosen(run, seen)
     _warn_of_confounds(run)
-    with st.container():
-        if inbox.error:
-            st.error(plain(inbox.error))
-    data = {"id": f"{key}-{run.path}", "run": library.pictured(run), "editable": editable}
-    tree = library.derived(analysis.tree_drawing, run) if editable else None
-    components.mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree} | inbox.reply(), key, "outbox")
+    data = {"id": f"{key}-{run.path}", "run": library.pictured(run), "editable": editable, "view": view}
+    tree = library.derived(_tree, run) if editable else None
+    components.mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree}, key)
     with st.expander("All categories as a table"):
         table(seen.table, "categories")
+
+
+def _tree(run: Run) -> dict[str, Any]:
+    return analysis.tree_drawing(run.model, run.state)
 
 
 def _chosen(run: Run, seen: Overview) -> list[int]:
@@ -73,31 +72,15 @@ def _chosen(run: Run, seen: Overview) -> list[int]:
 
 
 def _warn_of_confounds(run: Run) -> None:
-    suspect = library.derived(lambda run: confounds(run.extras, run.categories()), run)
+    suspect = library.derived(lambda run: confounds(run.extras, run.state), run)
     with st.container():
         if len(suspect):
             names = plain(", ".join(suspect["category"].unique()[:5]))
             st.warning(f"Some categories may only mirror a column of your table, such as {names}. See Checks.")
 
 
-def _carry_out(run: Run, command: editing.Command) -> None:
-    if command["action"] != "open":
-        read_only.refuse()
-    match command["action"]:
-        case "open":
-            address.change({"category": run.edits.replay().find(command["category"]), **_same_cards()})
-        case "rename":
-            Review(run).rename(command["category"], command["name"])
-        case "merge":
-            Review(run).merge(command["category"], command["into"])
-        case "split":
-            Review(run).split(command["category"])
-        case "cut":
-            Review(run).cut(command["k"])
-
-
 def _opened(run: Run, seen: Overview, category: int) -> None:
-    categories, members = run.categories(), seen.members(category)[::-1]
+    categories, members = run.state, seen.members(category)[::-1]
 
     def captions(rows: np.ndarray) -> list[str]:
         doubts = (f"or {categories.names[index]}?" for index in seen.runner_up[rows])
@@ -108,38 +91,34 @@ def _opened(run: Run, seen: Overview, category: int) -> None:
         st.markdown(
             f"**{plain(categories.names[category])}** · {counted(len(members), 'image')}, most borderline first"
         )
-    selection.show(run, members, f"category-{category}", captions, category)
+    selection.show(run, members, f"category-{category}", captions, one_category=True)
 
 
 def _close() -> None:
-    address.change({"category": None, address.PAGING: None, **_same_cards()})
-
-
-def _same_cards() -> dict[str, str]:
-    """Opening and closing a card keeps the page of cards."""
-    return address.values([f"{address.PAGING}-card"])
+    """Naming a gallery's page keeps the page of cards."""
+    address.change({"category": None, address.PAGING: None})
 
 
 def _packed(run: Run, seen: Overview, shown: list[int]) -> list[dict[str, Any]]:
-    namer, is_open, packed = library.namer(run), run.categories().open, []
+    namer, is_open, packed = library.namer(run), run.state.open, []
     known = set(seen.table["category"][seen.table["kind"] == "known"])
     for index, row in seen.table.loc[shown].iterrows():
         members, name = seen.members(index), row["category"]
         badge = "unnamed" if is_placeholder(name) else "named"
         if name in known:
             badge = "known"
-        vouched = len(members) - int(is_open[members].sum())
+        checked = len(members) - int(is_open[members].sum())
         may_suggest = badge == "unnamed" and namer.model and library.is_editable(run)
         packed.append(
             {
                 "id": int(index),
                 "name": name,
                 "badge": badge,
-                "figures": f"{counted(len(members), 'image')}, {vouched:,} checked · cohesion {row['cohesion']:.2f}",
+                "figures": f"{counted(len(members), 'image')}, {checked:,} checked · cohesion {row['cohesion']:.2f}",
                 "suggestions": namer.suggest([members])[0] if may_suggest else [],
                 "typical": components.tile_data(run, members[:_PER_ROW]),
                 "borderline": components.tile_data(run, members[_PER_ROW:][::-1][:_PER_ROW]),
-                "maySplit": len(members) > max(1, vouched),
+                "maySplit": len(members) > max(1, checked),
                 "nearest": "" if row["nearest"] == name or {name, row["nearest"]} <= known else row["nearest"],
             }
         )

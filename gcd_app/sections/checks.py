@@ -36,15 +36,15 @@ def checks(run: Run) -> None:
         table(pd.DataFrame(skipped, columns=["skipped", "reason"]), "skipped")
     if _has_command(run) and not read_only.is_on():
         st.subheader("The command that repeats this run", anchor=False)
-        source = Source.from_origin(run.manifest.origin)
+        source = library.originals(run).source()
         words = commands.arguments("train", source, commands.departures(run.settings, run.method_info), "RUN")
         st.code(commands.shown(words), "bash", wrap_lines=True)
 
 
 def _rediscovery(run: Run) -> None:
     st.subheader("Would it find a class that you had not labelled?", anchor=False)
-    found, ledger = issues.rediscovery(run), run.edits.replay()
-    known = sorted(ledger.names[index] for index in set(ledger.evidence.tolist()) - {-1})
+    found, state = issues.rediscovery(run.images["hidden"].to_numpy(), run.store.start), run.state
+    known = sorted(state.names[index] for index in set(state.evidence.label.tolist()) - {-1})
     if len(found):
         st.markdown(f"**{found['rediscovered'].sum()} of {len(found)}** hidden classes were rediscovered.")
         table(found, "rediscovery")
@@ -68,8 +68,8 @@ def _rediscovery(run: Run) -> None:
 
 def _train_without(run: Run, hidden: tuple[str, ...]) -> None:
     """Start a run like this one, as it has been corrected, and go to its job."""
-    settings, source = commands.departures(run.settings, run.method_info), Source.from_origin(run.manifest.origin)
-    if source.corrections or run.edits.entries():
+    settings, source = commands.departures(run.settings, run.method_info), library.originals(run).source()
+    if source.corrections or run.store.read().edits:
         source = replace(source, corrections=str(run.path))
         del settings["k"]  # The corrections imply it.
     launcher.train(replace(source, hide=hidden), settings, library.unused_folder(f"{run.path.name}-check"))
@@ -95,7 +95,7 @@ def _confounds(run: Run) -> None:
     if run.extras.columns.empty:
         st.caption("Add such columns to your label table. They are checked here, and can colour the map.")
         return
-    suspect = library.derived(lambda run: issues.confounds(run.extras, run.categories()), run)
+    suspect = library.derived(lambda run: issues.confounds(run.extras, run.state), run)
     if suspect.empty:
         st.caption("No category is made up of one value of a column in your table.")
         return

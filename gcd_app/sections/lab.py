@@ -33,7 +33,7 @@ _DESCRIPTION = {
 
 
 class _Request(BaseModel):
-    id: float
+    id: str
     script: Any
     step: int = Field(ge=0)
     count: int = Field(1, ge=1, le=30)

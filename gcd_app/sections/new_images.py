@@ -12,7 +12,6 @@ from gcd_app.widgets import typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
 from gcd_core.errors import GCDError
-from gcd_core.runs.format import MODEL
 from gcd_core.runs.reader import Run
 from gcd_core.settings import catalogue
 
@@ -21,12 +20,12 @@ def add(run: Run) -> None:
     if run.is_preview:
         st.info("Images can be added when the run has finished.")
         return
-    if not (run.model.folder / MODEL).is_file():
+    if not run.weights.is_file():
         st.info(
             "This run holds no model: bundled runs and imported embeddings leave it out. Train one on the Train page."
         )
         return
-    if run.model.training.settings["method"] not in catalogue.installed():
+    if run.training(run.state.refinement).settings["method"] not in catalogue.installed():
         st.info("This run's method is not installed, and the app runs no other code. Name it on the command line:")
         words = ["add", str(run.path), "IMAGES", "--out=NEW", f"--method={run.method_info.reference}"]
         st.code(commands.shown(words), "bash", wrap_lines=True)

@@ -16,7 +16,6 @@ from gcd_core.cli import commands
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
-from gcd_core.runs import sweep
 from gcd_core.settings import catalogue, presets
 from gcd_core.workflows import grid
 
@@ -74,7 +73,7 @@ def form() -> None:
 
 def _check_name(out: Path, task: str) -> None:
     """A sweep can be added to, and an unfinished run resumed. Nothing else is written over."""
-    is_sweep, is_run = (out / sweep.MANIFEST).exists(), (out / layout.MANIFEST).exists()
+    is_sweep, is_run = (out / layout.SWEEP).exists(), (out / layout.MANIFEST).exists()
     if (is_run if task == _SWEEP else is_sweep) or (out / layout.SUMMARY).exists():
         raise GCDError(f"There is a {'sweep' if is_sweep else 'run'} named {out.name} already. Choose another name.")
 

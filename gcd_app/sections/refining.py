@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from gcd_app import library
+from gcd_app import library, steps
 from gcd_app.text import plain, reporting
 from gcd_core import jobs
 from gcd_core.runs.format import REFINED
@@ -32,15 +32,11 @@ def _refine(run: Run, was_running: bool) -> None:
                 plain(f"{progress['stage']}: {progress['done']:,} of {progress['total']:,}. You can go on answering.")
             )
             return
-        entries = run.edits.entries()
-        just_refined = bool(entries) and entries[-1]["action"] == "refine"
-        if st.button("Refine the model", help="Retrain on all your answers, in the background. Undo takes it back."):
-            jobs.start(library.home(), ["refine", str(run.path)], run.path / REFINED)
-            st.rerun()
+        steps.button(
+            run, "Refine the model", "refine", "Retrain on all your answers, in the background. Undo takes it back."
+        )
         if job is not None and job.state == "failed":
             st.error(plain(job.error))
-        elif just_refined:
-            st.caption("Refined on your answers.")
 
 
 def _name_list(run: Run) -> None:

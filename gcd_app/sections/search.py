@@ -14,7 +14,7 @@ from gcd_core.runs.reader import Run
 
 
 def find(run: Run) -> None:
-    images, namer = run.categories().images, library.namer(run)
+    images, namer = run.index, library.namer(run)
     like, lasso = address.get("like"), player.lassoed(run, address.get("lasso"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         ways = {"text": "What it shows", "name": "Its file name"} if namer.model else {"name": "Its file name"}
@@ -28,7 +28,7 @@ def find(run: Run) -> None:
     if address.get("lasso") and lasso is None:
         controls.not_on_offer("lasso", "It was drawn on another run.")
     if like in images:
-        rows, heading = cards.similar(run, images.get_loc(like), most)[0], f"Most like {like}"
+        rows, heading = cards.similar(run.model, images.get_loc(like), most)[0], f"Most like {like}"
     elif lasso is not None:
         rows, heading = lasso, "Your lasso"
     elif text and way == "text":
@@ -54,7 +54,7 @@ def _search(**changes: str | None) -> None:
 
 
 def _mistakes(run: Run) -> None:
-    found = library.derived(lambda run: likely_mistakes(run, run.categories()), run)
+    found = library.derived(lambda run: likely_mistakes(run.model, run.state), run)
     if found.empty:
         st.info("No labelled image lies among the images of another category.")
         return
@@ -67,7 +67,7 @@ def _mistakes(run: Run) -> None:
 
 
 def _duplicates(run: Run) -> None:
-    found = library.derived(lambda run: near_duplicates(run, run.categories()), run)
+    found = library.derived(lambda run: near_duplicates(run.model, run.state), run)
     if found.empty:
         st.info("No two images are nearly the same.")
         return

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gcd_core.cluster.geometry import majority
 from gcd_core.cluster.matching import overlap
 from gcd_core.evaluate.accuracy import mean_or_none
+from gcd_core.runs.format import EDITS
 from gcd_core.runs.reader import Run
 
 MOST_SHOWN = 200
@@ -34,8 +36,17 @@ class Classes:
 
 
 def category_names(run: Run) -> list[str]:
-    """The model's K categories, under any names that the user has given them."""
-    return run.edits.replay().names[: len(run.names)] if run.finished and run.epochs else run.names
+    """The model's K categories, each under the name that the user has given most of its images."""
+    if not (run.finished and run.epochs and run.has(EDITS)):
+        return run.names
+    state, k = run.state, len(run.names)
+    by_label, by_result = majority(run.labels, state.label, k), majority(run.category, state.category, k)
+    ids = np.where(by_label >= 0, by_label, by_result)
+    names = pd.Series(
+        [state.names[at] if at >= 0 and state.named[at] else run.names[own] for own, at in enumerate(ids)]
+    )
+    parts = names.groupby(names).cumcount()
+    return [f"{name} ({part + 1})" if part else name for name, part in zip(names, parts, strict=True)]
 
 
 def classes_of(run: Run) -> Classes:

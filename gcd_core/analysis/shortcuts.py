@@ -31,7 +31,7 @@ def bank_similarity(run: Run) -> pd.DataFrame:
     known = len(run.manifest.known)
     bank = normalise(group_means(run.embedding, run.labels, known))
     rows = run.scored if run.has_truth else run.labels < 0
-    is_known = run.truth < run.manifest.old if run.has_truth else run.model_categories.category < known
+    is_known = run.truth < run.manifest.old if run.has_truth else run.category < known
     similarity = neighbours(run.embedding[rows], bank, 1)[1][:, 0]
     return pd.DataFrame({"similarity": similarity, "kind": np.where(is_known[rows], "known", "novel")})
 

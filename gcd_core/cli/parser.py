@@ -58,6 +58,12 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (predict, add):
         command.add_argument("--method", metavar="FILE.py:Class", help="the run's method, if it is your own")
 
+    refine.add_argument("--reviewer", metavar="NAME", help="whose step this is, for undo")
+
+    locate = verb("locate", "Tell a run where its images are now.")
+    locate.add_argument("run", type=Path, metavar="RUN")
+    locate.add_argument("images", type=Path, metavar="IMAGES", help="a folder that holds them, in any arrangement")
+
     export = verb("export", "Write a table, a figure, a report or the sorted images.", _FORMATS)
     export.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run, 'demo', or one or more sweeps")
     export.add_argument(

@@ -28,7 +28,7 @@ from gcd_core.support.files import cache_home, write_bytes, write_json
 from gcd_core.support.progress import Progress, ProgressBars, ProgressFile
 from gcd_core.support.text import to_csv
 from gcd_core.workflows import grid
-from gcd_core.workflows.resuming import stored_by_first_release
+from gcd_core.workflows.corrections import load
 from gcd_core.workflows.review import Review
 
 
@@ -97,7 +97,7 @@ def _import(options: Namespace, progress: Progress) -> None:
         raise GCDError("A checkpoint needs images to run on. Name them with --data.")
     from gcd_core.workflows.import_checkpoints import import_checkpoints
 
-    dataset = _source(options).load(progress, stored=stored_by_first_release(options.out))
+    dataset = load(_source(options), progress, options.out)
     _say("\n".join(dataset.account))
     with cache_budget.running_job():
         _announce(import_checkpoints(files, dataset, overrides, options.out, progress))
@@ -121,8 +121,13 @@ def _add(options: Namespace, progress: Progress) -> None:
 
 
 def _refine(options: Namespace, progress: Progress) -> None:
-    Review(options.run).refine(options.device, progress)
-    print(f"Refined {options.run}.")
+    moved = Review(options.run, options.reviewer).refine(options.device, progress)
+    print(f"Refined {options.run}. Images that changed category: {moved:,}.")
+
+
+def _locate(options: Namespace, progress: Progress) -> None:
+    missing = Review(options.run).locate(options.images, progress)
+    print(f"Found the images in {options.images}" + (f". Still missing: {missing:,}" if missing else ""))
 
 
 def _export(options: Namespace, progress: Progress) -> None:
@@ -130,7 +135,7 @@ def _export(options: Namespace, progress: Progress) -> None:
     if options.runs == [Path("demo")] and (what == "lesson" or not Path("demo").exists()):
         options.runs = [catalog.bundled("ncgcd")]
     if what in ("folders", "links", "report") or suffix in (".zip", ".xlsx") or not suffix:
-        _hand_over(options, progress)
+        _export_result(options, progress)
         return
     try:
         from gcd_core.export.files import export
@@ -140,7 +145,7 @@ def _export(options: Namespace, progress: Progress) -> None:
     print(f"Wrote {options.out}")
 
 
-def _hand_over(options: Namespace, progress: Progress) -> None:
+def _export_result(options: Namespace, progress: Progress) -> None:
     suffix = options.out.suffix.lower()
     fitting = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": []}.get(
         suffix, ["folders", "links"]
@@ -211,6 +216,7 @@ _VERBS = {
     "predict": _predict,
     "add": _add,
     "refine": _refine,
+    "locate": _locate,
     "export": _export,
     "cache": _cache,
     "app": _app,

@@ -1,4 +1,4 @@
-"""Sort a new batch of images into the categories of earlier ones, or into categories of their own.
+"""Find the classes in a new batch of images that the earlier ones lack.
 
 Old and new images are clustered together. Where a class was seen before, they mix at the batch's usual rate. A branch
 of the tree that holds almost only new images is a class that was not.
@@ -9,7 +9,6 @@ import numpy as np
 from gcd_core.cluster.communities import Communities
 from gcd_core.cluster.graph import Neighbours
 from gcd_core.cluster.linkage import Tree
-from gcd_core.cluster.neighbours import vote
 from gcd_core.cluster.space import fit_whitening
 
 _NEW_IF_UNSEEN = 0.9
@@ -20,13 +19,13 @@ _PENALTY = 4.0
 """Log-odds penalty for opening a new category. It takes at least three images to outweigh it."""
 
 
-def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray, frozen: int, first_id: int) -> np.ndarray:
-    """The category of each new point. Those that it proposes are numbered from `first_id`, the largest first.
+def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """For each new point, -1 if its class was seen before, or else a new category's number from 0, the largest first.
 
-    Only the last `frozen` coordinates decide what is unseen: training draws every image towards a seen class.
-    They are whitened again, by the earlier images' categories.
+    Give untrained coordinates, since training draws every image towards a seen class. They are whitened again, by the
+    earlier images' categories.
     """
-    points = np.vstack([earlier[:, -frozen:], new[:, -frozen:]])
+    points = np.vstack([earlier, new])
     points = fit_whitening(points, np.append(category, np.full(len(new), -1)), floor=3)(points)
     is_new, expected = np.arange(len(points)) >= len(earlier), 2 * len(np.unique(category))
     found = Communities(points, Neighbours(points, expected, seed=0), np.full(len(points), -1), expected)
@@ -35,10 +34,10 @@ def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray, fr
     usual = np.clip(np.median(shares[cluster[~is_new]]), *_USUAL)
     odds = np.log(np.where(is_new, _NEW_IF_UNSEEN / usual, (1 - _NEW_IF_UNSEEN) / (1 - usual)))
 
-    result, leaf = vote(new, earlier, category), found.tree.leaf[is_new]
+    result, leaf = np.full(len(new), -1), found.tree.leaf[is_new]
     branches = [np.isin(leaf, leaves) for leaves in _best_branches(found.tree, odds, found.k_range.fewest)]
     for number, members in enumerate(sorted(branches, key=lambda members: -members.sum())):
-        result[members] = first_id + number
+        result[members] = number
     return result
 
 

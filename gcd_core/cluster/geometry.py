@@ -5,8 +5,26 @@ from scipy import sparse
 
 
 def normalise(vectors: np.ndarray) -> np.ndarray:
-    unit: np.ndarray = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-    return unit
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+def unit(directions: np.ndarray) -> np.ndarray:
+    """Stored rows as float32 unit vectors."""
+    vectors = directions.astype(np.float32)
+    vectors /= np.maximum(np.sqrt(np.einsum("nd,nd->n", vectors, vectors)), 1e-12)[:, None]
+    return vectors
+
+
+def split_by(values: np.ndarray, keys: np.ndarray, count: int = 0) -> list[np.ndarray]:
+    """The values with key 0, those with key 1, and so on."""
+    return np.split(values[np.argsort(keys, kind="stable")], np.cumsum(np.bincount(keys, minlength=count))[:-1])
+
+
+def majority(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The commonest value in each of `count` groups, or -1. A group or value of -1 is left out."""
+    rows = np.flatnonzero((groups >= 0) & (values >= 0))
+    votes = sparse.csr_array((np.ones(len(rows)), (groups[rows], values[rows] + 1)), (count, values.max() + 2))
+    return np.asarray(votes.argmax(axis=1), np.int64).ravel() - 1
 
 
 def group_means(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

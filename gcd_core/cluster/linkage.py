@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gcd_core.cluster.geometry import group_means
+from gcd_core.cluster.geometry import group_means, majority, split_by
 from gcd_core.cluster.neighbours import nearest_centre
 
 EXACT_UP_TO = 8_000
@@ -155,7 +155,7 @@ def hierarchy(points: np.ndarray, category: np.ndarray, labels: np.ndarray, seed
     present, member = np.unique(category, return_inverse=True)
     leaf, leaves = np.empty(len(points), np.int64), 0
     first_leaves, merges, costs = [], [], []
-    for rows in np.split(np.argsort(member, kind="stable"), np.cumsum(np.bincount(member))[:-1]):
+    for rows in split_by(np.arange(len(points)), member):
         tree = ward_tree(points[rows], np.minimum(labels[rows], 0), seed=seed)
         leaf[rows] = leaves + tree.leaf
         first_leaves.append(leaves)
@@ -171,15 +171,15 @@ def hierarchy(points: np.ndarray, category: np.ndarray, labels: np.ndarray, seed
     )
 
 
-def regrouped(tree: Tree, own: int, k: int, group: np.ndarray, said: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def regrouped(tree: Tree, own: int, k: int, group: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each image's cluster, and each cluster's category or -1. The tree's cut at `own` is the model's.
 
-    A cluster keeps the category of the `group` that it came from if it holds an image `said` to be of that category.
+    A cluster keeps the category of the `group` that it came from if it holds an image with that `label`.
     Clusters of two categories never join, so a coarse cut may have more than `k`.
     """
     cluster = tree.cut(max(k, own))
-    category = _most_said(cluster, np.where(said == group, said, -1))
-    leaning = np.where(category >= 0, category, _most_said(cluster, said))
+    category = majority(cluster, np.where(label == group, label, -1), cluster.max() + 1)
+    leaning = np.where(category >= 0, category, majority(cluster, label, len(category)))
     of_leaf = np.empty(tree.leaves, np.int64)
     of_leaf[tree.leaf] = cluster
     joined, branch = np.arange(len(category)), np.arange(len(category))
@@ -193,12 +193,3 @@ def regrouped(tree: Tree, own: int, k: int, group: np.ndarray, said: np.ndarray)
             category[a] = leaning[a] = max(leaning[a], leaning[b])
     kept, joined = np.unique(joined, return_inverse=True)
     return joined[cluster], category[kept]
-
-
-def _most_said(cluster: np.ndarray, said: np.ndarray) -> np.ndarray:
-    """For each cluster, the commonest of its images' categories, or -1 if they have none."""
-    rows = np.flatnonzero(said >= 0)
-    counts = sparse.csr_array(
-        (np.ones(len(rows)), (cluster[rows], said[rows] + 1)), (cluster.max() + 1, said.max() + 2)
-    )
-    return np.asarray(counts.argmax(axis=1)).ravel() - 1

@@ -7,14 +7,20 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Readout:
-    """What a model makes of every image at one epoch."""
+    """What a model makes of all n images at one epoch.
+
+    Examples
+    --------
+    >>> Readout(embedding=np.eye(3), clusters=np.array([0, 0, 1])).prototypes is None
+    True
+    """
 
     embedding: np.ndarray
-    """Unit vectors."""
+    """(n, d) Unit vectors."""
     clusters: np.ndarray
-    """Ids in `range(k)`, in the method's own numbering."""
+    """(n,) Ids in `range(k)`, in the method's own numbering."""
     prototypes: np.ndarray | None = None
-    """One unit vector per id. Without them, the clusters' means stand in."""
+    """(k, d) One unit vector per id. Without them, the clusters' means stand in."""
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,12 @@ class KSelector:
         fewest = max(found.fewest, round(k / _SIZE_ERROR))
         return KRange(min(k, fewest), k, max(k, min(found.most, round(k * _SIZE_ERROR))))
 
+    @property
+    def estimate(self) -> "KEstimate":
+        (fewest, k, most), found = self.k_range, self.communities
+        scores = zip(found.candidates.tolist(), found.scores[:, 1].tolist(), strict=True)
+        return KEstimate(k, [{"k": each, "bits": bits} for each, bits in scores], (fewest, most))
+
     def choose(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The coordinates that were used, and `k` clusters.
 

@@ -43,26 +43,27 @@ class Space:
     weights: np.ndarray
     """Of the backbones. They add up to 1."""
     frozen_share: float
-
-    @property
-    def frozen_width(self) -> int:
-        """The frozen coordinates come last."""
-        return sum(len(whitening.mean) for whitening in self.whitenings)
+    trained: bool = False
+    """Whether the embedding is a part."""
 
     def frozen(self, features: Sequence[np.ndarray]) -> np.ndarray:
-        parts = zip(self.whitenings, self.weights.tolist(), features, strict=True)
+        parts = zip(self.whitenings, self.weights.tolist(), features, strict=False)
         return np.hstack([whiten(each) * weight**0.5 for whiten, weight, each in parts])
 
-    def joined(self, frozen: np.ndarray, trained: np.ndarray | None) -> np.ndarray:
+    def joined(self, frozen: np.ndarray, embedding: np.ndarray) -> np.ndarray:
         """The embedding is made from the first backbone, so it counts for less where that does."""
-        if trained is None:
+        if not self.trained:
             return frozen
         weight = (1 - self.frozen_share) * min(1, 2 * float(self.weights[0]))
         share = weight / (weight + self.frozen_share)
-        return np.hstack([trained * share**0.5, frozen * (1 - share) ** 0.5])
+        return np.hstack([embedding * share**0.5, frozen * (1 - share) ** 0.5])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"weights": self.weights, "frozen_share": np.array(self.frozen_share)}
+        arrays = {
+            "weights": self.weights,
+            "frozen_share": np.array(self.frozen_share),
+            "trained": np.array(self.trained),
+        }
         for at, whitening in enumerate(self.whitenings):
             arrays |= {f"mean_{at}": whitening.mean, f"axes_{at}": whitening.axes}
         return arrays
@@ -70,7 +71,7 @@ class Space:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Space":
         whitenings = [Whitening(arrays[f"mean_{at}"], arrays[f"axes_{at}"]) for at in range(len(arrays["weights"]))]
-        return cls(whitenings, arrays["weights"], float(arrays["frozen_share"]))
+        return cls(whitenings, arrays["weights"], float(arrays["frozen_share"]), bool(arrays["trained"]))
 
 
 def weigh_backbones(spaces: Sequence[np.ndarray], seed: int) -> np.ndarray:

@@ -33,6 +33,8 @@ class Item:
     """The category that the run being corrected gave it, so that names carry over."""
     content: str = ""
     """A digest of the file, pixels or vector."""
+    pixels: str = ""
+    """A digest of the picture alone, by which an image is recognised after its tags were edited."""
     deep: bool = False
     """Whether its pixels have more than 8 bits, so that what the model sees depends on their scaling."""
     vectors: np.ndarray | None = None
@@ -127,6 +129,7 @@ class Dataset:
             {
                 "image": [item.name for item in self.items],
                 "content": [item.content for item in self.items],
+                "pixels": [item.pixels or item.content for item in self.items],
                 "label": self.labels,
                 "truth": codes([item.truth for item in self.items], self.classes),
                 "hidden": [item.hidden for item in self.items],

@@ -71,7 +71,7 @@ def drop_unreadable(listing: Listing, origin: object, progress: Progress) -> Non
     def inspect(item: Item) -> str | None:
         try:
             if not item.content and item.source is not None:
-                item.content, item.deep = images.identify(item.source)
+                item.content, item.pixels, item.deep = images.identify(item.source)
         except images.UnreadableImage as error:
             return error.reason
         return None

@@ -47,19 +47,21 @@ def load(source: ImageSource, at_least: int, scaling: Scaling = "stretch") -> Im
     return _decode(source, at_least, scaling)[0]
 
 
-def identify(source: ImageSource) -> tuple[str, bool]:
-    """A digest of the content, and whether it has more than 8 bits. It is decoded, so that damage is found early."""
+def identify(source: ImageSource) -> tuple[str, str, bool]:
+    """A digest of the content, one of the pixels alone, which tags do not change, and whether it has over 8 bits."""
     if isinstance(source, np.ndarray):
-        return digest(str(source.shape), source.tobytes()), False
+        pixels = digest(str(source.shape), source.tobytes())
+        return pixels, pixels, False
     if isinstance(source, Path):
         if not source.is_file():
             raise UnreadableImage(source, "a broken link or not a regular file")
         if source.stat().st_size > limits.IMAGE_BYTES:
             raise UnreadableImage(source, f"larger than {limits.IMAGE_BYTES / 1024**3:.0f} GB")
     image, is_deep = _decode(source, 16, "stretch")
+    pixels = digest(str((image.height, image.width, 3)), image.tobytes())
     if isinstance(source, Path | bytes):
-        return digest(source.read_bytes() if isinstance(source, Path) else source), is_deep
-    return identify(np.asarray(image))[0], is_deep
+        return digest(source.read_bytes() if isinstance(source, Path) else source), pixels, is_deep
+    return pixels, pixels, is_deep
 
 
 def thumbnail(source: ImageSource, side: int, scaling: Scaling = "stretch") -> bytes:

@@ -3,8 +3,8 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,10 @@ from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
-from gcd_core.review.corrections import Corrections, apply_corrections, corrections_of
-from gcd_core.runs.reader import Run
 from gcd_core.support.access import allowed
 from gcd_core.support.files import PathLike
 from gcd_core.support.progress import Progress, silent
 from gcd_core.support.text import distinct
-from gcd_core.workflows.resuming import FirstRelease, label_by_outermost_folder
 
 log = logging.getLogger(__name__)
 
@@ -79,45 +76,48 @@ class Source(Reading):
         self,
         progress: Progress = silent,
         listing: Listing | None = None,
-        stored: FirstRelease | None = None,
-        copied: Corrections | None = None,
+        format_1: frozenset[str] | None = None,
+        correct: Callable[[Listing], None] | None = None,
     ) -> Dataset:
-        """Read, label and split. `listing` stands in for the reading of `data`. The others are of a run to resume."""
+        """Read, label and split. `listing` stands in for the reading of `data`, and `correct` applies `corrections`.
+
+        To resume a run in that format, `format_1` has the files that it skipped. It also took the outermost folders as
+        the classes, and drew a standard split after leaving files out.
+        """
         origin = self.origin()
         split_file = Path(origin["split_file"]) if self.split_file else None
         if self.known_classes is not None and split_file:
             raise GCDError(
                 f"{option('known_classes')} and {option('split_file')} both choose the known classes. Give one."
             )
-        listing = self._labelled(origin, listing, stored)
+        listing = self._labelled(origin, listing, format_1)
         is_benchmark = self.known_classes is not None or split_file or (listing.old and not self.labels)
         # A standard split is drawn over the dataset's whole index, so that a damaged file moves no other's label.
-        drawn_first = is_benchmark and listing.old and not self.labels and stored is None
+        drawn_first = is_benchmark and listing.old and not self.labels and format_1 is None
         if drawn_first:
             splits.split(listing, self.known_classes, split_file)
         folders.drop_unreadable(listing, self.data, progress)
         if is_benchmark and not drawn_first:
             splits.split(listing, self.known_classes, split_file)
-        if self.corrections:
-            parent = Path(origin["corrections"])
-            apply_corrections(listing, copied or corrections_of(Run(parent)), parent)
+        if correct is not None:
+            correct(listing)
         splits.hide_classes(listing, self.hide)
         count_classes(listing)
         _report(listing)
         return Dataset(listing, origin)
 
-    def _labelled(self, origin: dict[str, Any], listing: Listing | None, stored: FirstRelease | None) -> Listing:
+    def _labelled(self, origin: dict[str, Any], listing: Listing | None, format_1: frozenset[str] | None) -> Listing:
         data = Path(origin["data"])
         if self.class_level is not None and (self.labels or not data.is_dir()):
             raise GCDError(f"{option('class_level')} chooses among class folders, which are not used. Leave it out.")
         if self.labels in (None, IN_MEMORY):
             self._refuse_table_options(data)
-        listing = listing or list_path(origin["data"], self, own_labels=self.labels is None, as_first=bool(stored))
-        if stored:
-            listing.items = [item for item in listing.items if item.name not in stored.skipped]
+        listing = listing or list_path(origin["data"], self, self.labels is None, format_1 is not None)
+        if format_1:
+            listing.items = [item for item in listing.items if item.name not in format_1]
         if self.labels not in (None, IN_MEMORY):
             labelling.apply_table(listing, Path(origin["labels"]), self, data if data.is_dir() else None)
-        if self.unlabelled or not stored:
+        if self.unlabelled or format_1 is None:
             clear_placeholders(listing, self)
         return listing
 
@@ -129,62 +129,33 @@ class Source(Reading):
                     raise GCDError(f"{option(name)} is for a table, and there is none. Give {option('labels')} too.")
 
 
-def reading_from_python(
-    image_column: str | int | None,
-    label_column: str | int | None,
-    encoding: str | None,
-    table_folder: str | Sequence[str],
-    class_level: int | None,
-    unlabelled: object,
-) -> Reading:
-    """As the command line would give them: columns as text, and one value as a list of one."""
-    if not isinstance(class_level, int | None):
-        raise GCDError(f"`class_level` is {class_level!r}. Give a whole number: 1 is the outermost folder.")
-    return Reading(
-        image_column=None if image_column is None else str(image_column),
-        label_column=None if label_column is None else str(label_column),
-        encoding=encoding,
-        table_folder=_texts(table_folder),
-        class_level=class_level,
-        unlabelled=_texts(unlabelled),
-    )
-
-
 def _texts(values: object) -> tuple[str, ...]:
     return tuple(map(str, values)) if isinstance(values, Iterable) and not isinstance(values, str) else (str(values),)
 
 
-def from_python(
-    data: Any,
-    labels: Any,
-    known_classes: int | None,
-    split_file: PathLike | None,
-    hide: Sequence[str],
-    corrections: PathLike | None,
-    reading: Reading = _AS_FOUND,
-) -> tuple[Source, Listing | None]:
-    """A source, and the listing to load it with if the data or the labels are in memory."""
+def from_python(data: Any, options: dict[str, Any]) -> tuple[Source, Listing | None]:
+    """A source, whose fields are taken out of `options`, and its listing if the data or labels are in memory."""
+    given = {each.name: value for each in fields(Source) if (value := options.pop(each.name, None)) is not None}
+    labels = given.pop("labels", None)
+    if not isinstance(level := given.get("class_level", 0), int):
+        raise GCDError(f"`class_level` is {level!r}. Give a whole number: 1 is the outermost folder.")
+    given |= {name: _texts(given[name]) for name in _REPEATABLE if name in given}
+    given |= {name: os.fspath(given[name]) for name in _PATHS if name in given}
+    given |= {name: str(given[name]) for name in ("image_column", "label_column") if name in given}
     column = labels if isinstance(labels, str) and labels in containers.columns_of(data) else None
     in_table = column is None and isinstance(labels, str | os.PathLike)
-    source = Source(
-        data=os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY,
-        labels=os.fspath(labels) if in_table else None,
-        known_classes=known_classes,
-        split_file=None if split_file is None else os.fspath(split_file),
-        hide=_texts(hide),
-        corrections=None if corrections is None else os.fspath(corrections),
-        **asdict(reading),
-    )
+    place = os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY
+    source = Source(place, os.fspath(labels) if in_table else None, **given)
     listing = None
     if not source.on_disk:
         own_labels = labels is None or column is not None
         named = {"image_column": None, "label_column": column}
         for name in named if not in_table else ():  # With a table, they name its columns.
-            named[name] = containers.column_named(data, getattr(reading, name), name) or named[name]
+            named[name] = containers.column_named(data, getattr(source, name), name) or named[name]
         listing = memory.list_data(data, named["label_column"], own_labels, named["image_column"])
     if labels is None or in_table or column is not None:
         return source, listing
-    listing = listing or list_path(source.origin()["data"], reading, own_labels=False)
+    listing = listing or list_path(source.origin()["data"], source, own_labels=False)
     memory.apply_labels(listing, labels)
     return replace(source, labels=IN_MEMORY), listing
 
@@ -215,7 +186,7 @@ def _unlabelled_at(place: PathLike) -> Listing:
     return replace(list_path(str(path), _AS_FOUND, own_labels=False), added=[str(path)])
 
 
-def list_path(data: str, reading: Reading, own_labels: bool, as_first: bool = False) -> Listing:
+def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool = False) -> Listing:
     """What DATA names. Without `own_labels`, no standard layout or class folder is sought."""
     if data in BUNDLED:
         return BUNDLED[data]()
@@ -239,9 +210,18 @@ def list_path(data: str, reading: Reading, own_labels: bool, as_first: bool = Fa
         return packed.read_packed(shards, packing, own_labels)
     if not own_labels:
         return listing
-    if as_first and reading.class_level is None:
-        return label_by_outermost_folder(listing)
+    if by_outermost and reading.class_level is None:
+        return _label_by_outermost_folder(listing)
     return label_from_within(listing, path, reading)
+
+
+def _label_by_outermost_folder(listing: Listing) -> Listing:
+    for item in listing.items:
+        parents = item.name.split("/")[:-1]
+        if parents and {"unlabelled", "unlabeled"}.isdisjoint(name.lower() for name in parents):
+            item.label = parents[0]
+    listing.account.append("Labels: the outermost folders, as when this run began.")
+    return listing
 
 
 def _report(listing: Listing) -> None:

@@ -13,12 +13,12 @@ from gcd_core.analysis import classes, tradeoffs
 from gcd_core.analysis.frame import key_epochs
 from gcd_core.analysis.paper_table import paper_table
 from gcd_core.errors import GCDError, first_line
-from gcd_core.export import lesson_file, player
+from gcd_core.export import lesson_file, player, sweeps
 from gcd_core.export.figures import animation, bars, curves, matrices, spaces, style
 from gcd_core.review import cards
 from gcd_core.review.issues import likely_mistakes, near_duplicates
 from gcd_core.runs import catalog
-from gcd_core.runs import sweep as sweep_layout
+from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support.files import write_bytes
@@ -38,7 +38,7 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
             raise GCDError("The lesson is one page about the demo. Run: export demo --what lesson --out lesson.html")
         write_bytes(out, lesson_file.page())
         return
-    runs = [source for source in sources if not (source / sweep_layout.MANIFEST).exists()]
+    runs = [source for source in sources if not (source / layout.SWEEP).exists()]
     if not runs:
         write_bytes(out, _of_sweeps([Sweep(source) for source in sources], suffix, what))
         return
@@ -148,7 +148,7 @@ def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
         return (sweeps.as_latex if suffix == ".tex" else sweeps.as_csv)(
             paper_table(opened, _PAPER_SCORES[what or "paper"])
         )
-    return TABLE_WRITERS[suffix](_choose(_SWEEP_TABLES, what, "table", also=list(_PAPER_SCORES))(sweeps[0]))
+    return TABLE_WRITERS[suffix](_choose(_SWEEP_TABLES, what, "table", also=list(_PAPER_SCORES))(opened[0]))
 
 
 def _sweep_summary(sweep: Sweep) -> pd.DataFrame:
@@ -165,11 +165,11 @@ def _sweep_results(sweep: Sweep) -> pd.DataFrame:
 
 _TABLES: dict[str, Callable[[Run], Any]] = {
     "predictions": lambda run: run.predictions(),
-    "categories": lambda run: cards.overview(run, run.categories()).table,
+    "categories": lambda run: cards.overview(run.model, run.state).table,
     "classes": lambda run: classes.accuracy_table(run, _last_scored(run)),
     "history": lambda run: run.history,
-    "mistakes": lambda run: likely_mistakes(run, run.categories()),
-    "duplicates": lambda run: near_duplicates(run, run.categories()),
+    "mistakes": lambda run: likely_mistakes(run.model, run.state),
+    "duplicates": lambda run: near_duplicates(run.model, run.state),
 }
 _PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}
 _SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}

@@ -153,7 +153,7 @@ def _framed(header: Mapping[str, Any]) -> bytes:
     return struct.pack("<I", len(text)) + text
 
 
-def show(run: Run) -> str:
+def in_notebook(run: Run) -> str:
     """Its description, then the player. That runs in a frame, so that it cannot touch the notebook."""
     if not run.finished and not run.epochs:
         return f"<p>{html.escape(repr(run))} has not finished an epoch yet.</p>"

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.cluster.geometry import even_sample
-from gcd_core.review import cards
+from gcd_core.review import cards, spot_check
+from gcd_core.review.labels import ReviewState
 from gcd_core.review.spot_check import SpotCheck
-from gcd_core.runs.categories import Categories
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import data_url
 
@@ -19,15 +19,15 @@ section { break-inside: avoid; } h3 { margin-bottom: 4px; overflow-wrap: anywher
 img { width: 84px; height: 84px; margin: 1px; border: 2px solid white; } img.checked { border-color: #0072b2; }"""
 
 
-def counts(categories: Categories, check: SpotCheck | None) -> pd.DataFrame:
+def counts(state: ReviewState, check: SpotCheck | None) -> pd.DataFrame:
     """One row per category, by name. With a spot check, also how many images truly belong to it."""
-    live, size = np.flatnonzero(categories.sizes), len(categories.names)
-    vouched = categories.category[(categories.category >= 0) & ~categories.open]
+    live, size = np.flatnonzero(state.sizes), len(state.names)
+    fixed = state.category[(state.category >= 0) & ~state.open]
     table = pd.DataFrame(
         {
-            "category": np.array(categories.names, dtype=object)[live],
-            "images": categories.sizes[live],
-            "labelled or checked": np.bincount(vouched, minlength=size)[live],
+            "category": np.array(state.names, dtype=object)[live],
+            "images": state.sizes[live],
+            "labelled or checked": np.bincount(fixed, minlength=size)[live],
         },
         index=live,
     )
@@ -37,11 +37,11 @@ def counts(categories: Categories, check: SpotCheck | None) -> pd.DataFrame:
     return table.sort_values("category", key=lambda names: names.str.casefold())
 
 
-def to_html(run: Run, check: SpotCheck | None) -> bytes:
+def to_html(run: Run) -> bytes:
     """One file, with no script and nothing to fetch."""
-    categories = run.categories()
-    table, seen, title = counts(categories, check), cards.overview(run, categories), escape(run.path.resolve().name)
-    excluded = int((categories.category < 0).sum())
+    state, check = run.state, spot_check.evaluate(run.model, run.state)
+    table, seen, title = counts(state, check), cards.overview(run.model, state), escape(run.path.resolve().name)
+    excluded = int((state.category < 0).sum())
     parts = [
         f"<h1>{title}</h1><p>{table['images'].sum():,} images in {len(table):,} categories. A person labelled or "
         f"checked {table['labelled or checked'].sum():,}, and excluded {excluded:,}. A model sorted the rest.</p>",
@@ -59,7 +59,7 @@ def to_html(run: Run, check: SpotCheck | None) -> bytes:
             f"<h2>Contact sheets</h2><p>Up to {_PER_SHEET} images of each category, evenly from the most typical "
             "to the most borderline. A blue frame marks those that a person labelled or checked.</p>"
         )
-        parts += [_sheet(run, categories, seen.members(index), index) for index in table.index]
+        parts += [_sheet(run, state, seen.members(index), index) for index in table.index]
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'
     return f'<!doctype html>\n<html lang="en">{head}<style>{_STYLE}</style>{"".join(parts)}</html>'.encode()
 
@@ -69,11 +69,11 @@ def _table(table: pd.DataFrame) -> str:
         return str(table.to_html(index=False, border=0, escape=True))
 
 
-def _sheet(run: Run, categories: Categories, members: np.ndarray, index: int) -> str:
-    is_open = categories.open
+def _sheet(run: Run, state: ReviewState, members: np.ndarray, index: int) -> str:
+    is_open = state.open
     pictures = [
-        f'<img src="{data_url(run.thumbnails[row])}" title="{escape(categories.images[row])}" alt=""'
+        f'<img src="{data_url(run.thumbnails[row])}" title="{escape(state.images[row])}" alt=""'
         f"{'' if is_open[row] else ' class=checked'}>"
         for row in members[even_sample(len(members), _PER_SHEET)]
     ]
-    return f"<section><h3>{escape(categories.names[index])} ({len(members):,})</h3>{''.join(pictures)}</section>"
+    return f"<section><h3>{escape(state.names[index])} ({len(members):,})</h3>{''.join(pictures)}</section>"

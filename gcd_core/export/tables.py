@@ -8,8 +8,20 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from gcd_core.errors import GCDError
+from gcd_core.export import report
+from gcd_core.review import spot_check
+from gcd_core.runs.reader import Run
 
 _MOST_ROWS = 1_048_575
+
+
+def workbook(run: Run) -> bytes:
+    check = spot_check.evaluate(run.model, run.state)
+    sheets = {"Images": run.predictions(), "Categories": report.counts(run.state, check)}
+    if check is not None:
+        figures = {"accuracy": check.estimate, "at least (95%)": check.low, "at most (95%)": check.high}
+        sheets |= {"Accuracy": pd.DataFrame([figures]).round(4), "Spot check": check.table}
+    return to_xlsx(sheets)
 
 
 def to_xlsx(sheets: dict[str, pd.DataFrame]) -> bytes:

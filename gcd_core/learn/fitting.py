@@ -35,14 +35,14 @@ class Epoch:
 
 
 class Fit:
-    """Making one settles K and restores `resume_file`, if there is one. `epochs` then trains."""
+    """Making one estimates K and restores `resume_file`, if there is one. `epochs` then trains."""
 
     def __init__(self, encoder: Encoder, recipe: Recipe, resume_file: Path, progress: Progress) -> None:
         self.encoder, self.settings = encoder, recipe.settings
         self._resume_file, self._progress = resume_file, progress
         encoder.start()
         others = encoder.other_features()
-        self.estimate, self._features = select_k(encoder, self.settings, others, progress)
+        self.estimate, self._features = select_k(encoder, recipe, others, progress)
         self.method = recipe.build_on(encoder, self.estimate.k, others)
         self.first = 0
         """The first epoch that will be reported."""

@@ -1,15 +1,17 @@
-"""Run a stored model on new images."""
+"""From a trained network to a `CategoryModel`, and from new images to what that model takes."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.model import CategoryModel, Encoded
 from gcd_core.data.dataset import TrainingSet
+from gcd_core.errors import GCDError
 from gcd_core.learn import checkpoints
 from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.choice import choices
@@ -17,32 +19,32 @@ from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.backbone.passes import run_on_clean_views
 from gcd_core.learn.backbone.views import Camera
-from gcd_core.learn.encoders import build_encoder
-from gcd_core.learn.methods.base import Task, to_numpy
-from gcd_core.learn.recipe import Recipe
+from gcd_core.learn.encoders import Encoder, build_encoder
+from gcd_core.learn.methods.base import Method, Task, to_numpy
+from gcd_core.learn.recipe import of_run
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
 from gcd_core.settings.schema import Settings
 from gcd_core.support.progress import Progress
 
 
-@dataclass(frozen=True)
-class Outputs:
-    frozen: np.ndarray
-    """The backbone's features before the run tuned it."""
-    others: list[np.ndarray]
-    """Its features in any further backbones."""
-    embedding: np.ndarray
-    classified: np.ndarray | None
-    """The classifier's choice, in its own numbering, for a method that has one."""
-    siglip: np.ndarray | None
-    """The one of `frozen` and `others` that can be compared with text."""
+def model_of(
+    encoder: Encoder, method: Method, category: np.ndarray, category_of: np.ndarray, embedding: np.ndarray
+) -> CategoryModel:
+    """A trained method's model. `category_of` maps the method's own numbering to that of `category`."""
+    model = method.category_model(category, embedding, to_numpy(encoder.frozen))
+    text_model, siglip = encoder.as_siglip_sees()
+    return replace(model, siglip=siglip, text_model=text_model, category_of=category_of)
 
 
 @torch.no_grad()
-def apply_model(run: Run, recipe: Recipe, data: TrainingSet, device: str, progress: Progress, keep: bool) -> Outputs:
-    """The model behind the run's current result, whose `recipe` it is. With `keep`, the work goes through the cache."""
-    file, training = run.model.folder / layout.MODEL, run.model.training
+def encode(
+    run: Run, refinement: str, data: TrainingSet, own_method: object, device: str, progress: Progress, keep: bool
+) -> Encoded:
+    """`own_method` names the run's method, if that is not installed. With `keep`, the work goes through the cache."""
+    _check_kind(run, data.vectors, run.store.model(refinement).features.shape[1])
+    file, training = run.model_folder(refinement) / layout.MODEL, run.training(refinement)
+    recipe = of_run(training.settings, own_method if training.settings["method"] == run.method else None)
     state, chosen = weights.read_file(file), choose_device(device)
     tuned, own = weights.below(state, "backbone."), weights.below(state, "method.")
     settings, others, siglip = recipe.settings, [], None
@@ -74,7 +76,18 @@ def apply_model(run: Run, recipe: Recipe, data: TrainingSet, device: str, progre
     weights.load_strictly(method, own, file)
     probabilities = method.probabilities(features)
     classified = None if probabilities is None else to_numpy(probabilities.argmax(dim=1))
-    return Outputs(to_numpy(frozen), others, normalise(to_numpy(method.embed_all(features))), classified, siglip)
+    return Encoded([to_numpy(frozen), *others], normalise(to_numpy(method.embed_all(features))), classified, siglip)
+
+
+def _check_kind(run: Run, vectors: np.ndarray | None, width: int) -> None:
+    if (vectors is not None) != (run.manifest.input == "vectors"):
+        wanted = "feature vectors" if vectors is None else "images"
+        raise GCDError(f"The run {run.path} was trained on {wanted}. Give it the same kind of input.")
+    if vectors is not None and vectors.shape[-1] != width:
+        raise GCDError(
+            f"The run was trained on {width} features per image and these have {vectors.shape[-1]}. "
+            "Use the same feature extractor."
+        )
 
 
 def _as_in_training(backbone: Backbone, settings: Settings) -> Backbone:

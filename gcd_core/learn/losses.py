@@ -24,13 +24,25 @@ def other_view(rows: Tensor) -> Tensor:
 
 
 def info_nce(z: Tensor, temperature: float) -> Tensor:
-    """Pick each row's other view out of all other rows."""
+    """Pick each row's other view out of all other rows. `z` is (2b, d) unit vectors: first views, then second ones.
+
+    Examples
+    --------
+    >>> round(info_nce(torch.eye(2).repeat(2, 1), temperature=1).item(), 3)  # log(2 + e) - 1
+    0.551
+    """
     logits = (z @ z.T / temperature).masked_fill(_identity(z), -torch.inf)
     return (logits.logsumexp(dim=1) - (z * other_view(z)).sum(dim=1) / temperature).mean()
 
 
 def supervised_contrastive(z: Tensor, labels: Tensor, temperature: float) -> Tensor:
-    """Among labelled rows, pick out those with the same label."""
+    """Among labelled rows, pick out those with the same label. `z` is (2b, d), and `labels` (2b,), with -1 for none.
+
+    Examples
+    --------
+    >>> round(supervised_contrastive(torch.eye(2).repeat(2, 1), torch.tensor([0, 1, 0, 1]), 1).item(), 3)
+    0.551
+    """
     z, labels = z[labels >= 0], labels[labels >= 0]
     logits = z @ z.T / temperature
     positive = (labels[:, None] == labels) & ~_identity(z)

@@ -12,7 +12,6 @@ from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone.choice import choices
 from gcd_core.learn.encoders import Encoder
 from gcd_core.learn.methods import registry
-from gcd_core.learn.methods.auto import Auto
 from gcd_core.learn.methods.base import Method, Task
 from gcd_core.settings import catalogue, presets, stored
 from gcd_core.settings.catalogue import MethodInfo
@@ -66,7 +65,7 @@ def resolve(overrides: Mapping[str, Any], suggested: Mapping[str, Any] | None = 
     if overrides.get("weights") and "backbone" not in overrides:  # The file stands in for every download.
         preset = {"backbone": Settings.by_name()["backbone"].default, **preset}
     settings = presets.fill_in(method.Settings, title, overrides, suggested or {}, preset)
-    if len(choices(settings)) > 1 and not issubclass(method, Auto):
+    if len(choices(settings)) > 1 and not method.many_backbones:
         raise GCDError(f"{title} uses one backbone. Name one, or use {option('method', 'auto')}.")
     return Recipe(method, settings, tuple(notes))
 

@@ -1,4 +1,4 @@
-"""Settle K before training starts. Classes that the frozen features hide show after a little training, so two
+"""Estimate K before training starts. Classes that the frozen features hide show after a little training, so two
 estimators first train with CMS's losses, which need no K.
 """
 
@@ -8,50 +8,46 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcd_core.cluster.clusterer import Clusterer, Params
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.select_k import KEstimate, best_labelled_cut, estimate_k
 from gcd_core.learn.encoders import Encoder
-from gcd_core.learn.methods.auto import Auto, discoverer_for
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.learn.methods.cms import CMS
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.recipe import Recipe, resolve
 from gcd_core.learn.trainer import Trainer
-from gcd_core.settings.schema import Settings, TrainedSettings
+from gcd_core.settings.schema import TrainedSettings
 from gcd_core.support.progress import Progress
-
-PILOT_EPOCHS, PILOT_STEPS = 4, 15
 
 
 def select_k(
-    encoder: Encoder, settings: Settings, others: tuple[np.ndarray, ...], progress: Progress
+    encoder: Encoder, recipe: Recipe, others: tuple[np.ndarray, ...], progress: Progress
 ) -> tuple[KEstimate, Tensor]:
     """K, and the clean views' features with which training starts. `others` are the further backbones' features."""
-    labels = encoder.data.labels
+    labels, settings = encoder.data.labels, recipe.settings
     if settings.k != "auto":
         return KEstimate(settings.k), encoder.frozen
     if labels.max() < 0 or settings.k_estimator not in ("frozen", "paper"):
-        return _by_communities(encoder, settings, others, progress), encoder.frozen
+        return _by_communities(encoder, recipe, others, progress), encoder.frozen
     if settings.k_estimator == "paper" and isinstance(settings, TrainedSettings):
         return _as_in_the_paper(encoder, settings, progress), encoder.clean()
     return estimate_k(normalise(to_numpy(encoder.frozen)), labels), encoder.frozen
 
 
-def _by_communities(
-    encoder: Encoder, settings: Settings, others: tuple[np.ndarray, ...], progress: Progress
-) -> KEstimate:
-    """The Discoverer's estimate. For `auto` it follows a pilot training, which is then undone."""
-    trained = None
-    if isinstance(settings, Auto.Settings):
+def _by_communities(encoder: Encoder, recipe: Recipe, others: tuple[np.ndarray, ...], progress: Progress) -> KEstimate:
+    """The Discoverer's estimate. It follows the method's pilot training, if it has one, which is then undone."""
+    trained, settings = None, recipe.settings
+    if recipe.method.k_pilot[0] and isinstance(settings, TrainedSettings):
         untrained = {name: tensor.detach().clone() for name, tensor in encoder.tuned().items()}
-        *_, embedding = _contrastive_epochs(encoder, settings, PILOT_EPOCHS, PILOT_STEPS, progress)
+        *_, embedding = _contrastive_epochs(encoder, settings, *recipe.method.k_pilot, progress)
         trained = normalise(embedding - embedding.mean(axis=0))
         with torch.no_grad():
             for name, tensor in encoder.tuned().items():
                 tensor.copy_(untrained[name])
-    engine = discoverer_for(settings)
-    engine.start([to_numpy(encoder.frozen_views()), *(each[:, None] for each in others)], encoder.data.labels)
-    engine.update(trained)
-    return KEstimate(engine.k_, [{"k": k, "bits": bits} for k, bits in engine.evidence_.items()], engine.k_range_)
+    clusterer = Clusterer(Params.of(settings.as_dict()))
+    clusterer.fit_space([to_numpy(encoder.frozen_views()), *(each[:, None] for each in others)], encoder.data.labels)
+    clusterer.cluster(trained)
+    return clusterer.estimate
 
 
 def _as_in_the_paper(encoder: Encoder, settings: TrainedSettings, progress: Progress) -> KEstimate:

@@ -1,5 +1,6 @@
 """Predict an encoder's time and disk from a few views on its device."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -10,10 +11,9 @@ from gcd_core.learn.backbone.cache import SHARD
 from gcd_core.learn.backbone.devices import ShrinkingBatches
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.encoders import CachedEncoder, Encoder, FreshEncoder
-from gcd_core.learn.methods.auto import Auto
-from gcd_core.learn.select_k import PILOT_EPOCHS, PILOT_STEPS
+from gcd_core.learn.recipe import Recipe
 from gcd_core.learn.trainer import steps_per_epoch
-from gcd_core.settings.schema import Settings
+from gcd_core.settings.schema import TrainedSettings
 
 _FRESH_PASSES = 3.2
 """Through the backbone, per image and epoch: two views, their gradients and the evaluation."""
@@ -23,7 +23,7 @@ _CPU_VIEWS = 6
 """Enough to keep a CPU as busy as a full batch does."""
 
 
-def remaining_cost(encoder: Encoder) -> tuple[float, int]:
+def remaining_cost(encoder: Encoder, recipe: Recipe) -> tuple[float, int]:
     """The seconds and the bytes of cache that a run still needs."""
     if not isinstance(encoder, CachedEncoder | FreshEncoder):
         return 0, 0
@@ -45,18 +45,17 @@ def remaining_cost(encoder: Encoder) -> tuple[float, int]:
     run, pixels = ShrinkingBatches(encoder.device, backbone.size), _blank(1, backbone.size)
     block, tokens = backbone.last_block(), run(backbone.trunk, pixels).repeat(128, 1, 1)
     step = _time(lambda: torch.autograd.grad(block(tokens).sum(), block.block.attn.qkv.weight)[0].cpu())
-    return seconds + _CACHED_PASSES * _images_drawn(settings, images) * step / len(
-        tokens
-    ), missing * backbone.bytes_per_view
+    seconds += _CACHED_PASSES * _images_drawn(recipe, images) * step / len(tokens)
+    return seconds, missing * backbone.bytes_per_view
 
 
-def _images_drawn(settings: Settings, images: int) -> int:
-    """By all training steps together. `auto` draws from a small set more than once, and trains to estimate K."""
-    if not isinstance(settings, Auto.Settings):
-        return images * settings.epochs
-    batch = min(settings.batch_size, images)
-    pilot = PILOT_EPOCHS * PILOT_STEPS * batch if settings.k == "auto" else 0
-    return steps_per_epoch(settings, images) * batch * settings.epochs + pilot
+def _images_drawn(recipe: Recipe, images: int) -> int:
+    """By all training steps together, those that estimate K included."""
+    settings = recipe.settings
+    if not isinstance(settings, TrainedSettings):
+        return 0
+    pilot = math.prod(recipe.method.k_pilot) if settings.k == "auto" else 0
+    return (steps_per_epoch(settings, images) * settings.epochs + pilot) * min(settings.batch_size, images)
 
 
 def _seconds_per_view(backbone: Backbone, device: torch.device) -> float:

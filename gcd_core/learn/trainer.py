@@ -96,7 +96,7 @@ class Trainer:
             if tensor in self.optimiser.state
         }
         tensors = model_state(self.encoder.tuned(), self.method) | momenta
-        write_tensors(path, tensors, {"epoch": str(epoch), "losses": json.dumps(losses)})
+        write_bytes(path, serialised(tensors, {"epoch": str(epoch), "losses": json.dumps(losses)}))
 
     @torch.no_grad()
     def restore(self, path: Path) -> tuple[int, dict[str, float]]:
@@ -134,6 +134,6 @@ def model_state(tuned: dict[str, Tensor], method: Method) -> dict[str, Tensor]:
     return {f"backbone.{name}": tensor for name, tensor in tuned.items()} | method.state_dict(prefix="method.")
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+def serialised(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_bytes(path, safetensors.torch.save(on_cpu, metadata))
+    return safetensors.torch.save(on_cpu, metadata)

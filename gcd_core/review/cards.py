@@ -8,9 +8,9 @@ import pandas as pd
 
 from gcd_core.cluster.geometry import typical_rows
 from gcd_core.cluster.linkage import ward_tree
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import neighbours
-from gcd_core.runs.categories import Categories
-from gcd_core.runs.reader import Run
+from gcd_core.review.labels import ReviewState
 from gcd_core.support import limits
 
 
@@ -29,12 +29,12 @@ class Overview:
         return rows[np.argsort(-self.margin[rows], kind="stable")]
 
 
-def overview(run: Run, categories: Categories) -> Overview:
-    features, category, sizes = run.review_space, categories.category, categories.sizes
-    live, centres = np.flatnonzero(sizes), categories.centres(features)
+def overview(model: CategoryModel, state: ReviewState) -> Overview:
+    features, category, sizes = model.points, state.category, state.sizes
+    live, centres = np.flatnonzero(sizes), state.centres(features)
     if not len(live):
         return Overview(pd.DataFrame(), np.zeros(len(category)), category, category)
-    own = categories.scores(features)
+    own = state.scores(features)
     nearest, similarity = neighbours(features, centres[live], 2)
     other = np.where(live[nearest[:, 0]] == category, -1, 0)
     rows = np.arange(len(category))
@@ -42,14 +42,14 @@ def overview(run: Run, categories: Categories) -> Overview:
 
     between = centres[live] @ centres[live].T
     np.fill_diagonal(between, -np.inf)
-    to_known = np.where(live < categories.known, between, -np.inf)
-    names, kept = np.array(categories.names, dtype=object), category >= 0
+    to_known = np.where(live < state.known, between, -np.inf)
+    names, kept = np.array(state.names, dtype=object), category >= 0
     table = pd.DataFrame(
         {
             "category": names[live],
-            "kind": categories.kinds(live),
+            "kind": state.kinds(live),
             "images": sizes[live],
-            "labelled": np.bincount(category[kept], categories.labelled[kept], len(sizes))[live].astype(int),
+            "labelled": np.bincount(category[kept], state.given[kept], len(sizes))[live].astype(int),
             "cohesion": np.bincount(category[kept], own[kept], len(sizes))[live] / sizes[live],
             "nearest known": np.where(np.isfinite(to_known.max(axis=1)), names[live[to_known.argmax(axis=1)]], ""),
             "nearest": names[live[between.argmax(axis=1)]],
@@ -60,13 +60,13 @@ def overview(run: Run, categories: Categories) -> Overview:
     return Overview(table, margin, runner_up, category)
 
 
-def tree_drawing(run: Run) -> dict[str, Any]:
+def tree_drawing(model: CategoryModel, state: ReviewState) -> dict[str, Any]:
     """The top of the run's tree, down to its `finest` cut, with the current `cut` and the model's `own`.
 
     A branch is the places of its two children, from 0 to `finest`, and then its level and theirs. A branch at
     level L joins two of L clusters.
     """
-    tree, own, cut = run.hierarchy, run.model.own_cut, run.edits.replay().cut
+    tree, own, cut = model.tree, model.k, state.cut
     finest = min(tree.leaves, limits.CATEGORIES, max(3 * own, 20, cut or 0))
     cluster = np.empty(tree.leaves, np.int64)
     cluster[tree.leaf] = tree.cut(finest)
@@ -84,25 +84,21 @@ def tree_drawing(run: Run) -> dict[str, Any]:
     return {"finest": finest, "own": own, "cut": cut or own, "branches": branches}
 
 
-def halves(run: Run, categories: Categories, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """A category in two: the images that stay and those that leave. None that a person vouched for leaves."""
-    rows = np.flatnonzero(categories.category == index)
-    second = ward_tree(run.review_space[rows]).cut(2) == 1 if len(rows) > 1 else np.zeros(len(rows), bool)
-    vouched = ~categories.open[rows]
-    leaves = min(second, ~second, key=lambda side: ((side & vouched).sum(), side.sum())) & ~vouched
+def halves(model: CategoryModel, state: ReviewState, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """A category in two: the images that stay and those that leave. Labelled and checked ones stay."""
+    rows = np.flatnonzero(state.category == index)
+    second = ward_tree(model.points[rows]).cut(2) == 1 if len(rows) > 1 else np.zeros(len(rows), bool)
+    fixed = ~state.open[rows]
+    leaves = min(second, ~second, key=lambda side: ((side & fixed).sum(), side.sum())) & ~fixed
     return rows[~leaves], rows[leaves]
 
 
-def stand_ins(run: Run, index: int, leaving: np.ndarray) -> list[str]:
-    """Images to stand for the rest of a category that some leave, so that it does not follow them."""
-    ledger = run.edits.replay()
-    if (ledger.evidence == index).any():
-        return []
-    staying = np.setdiff1d(np.flatnonzero(run.categories(ledger).category == index), leaving)
-    return list(ledger.images[typical_rows(run.review_space, staying)])
+def typical(model: CategoryModel, state: ReviewState, members: np.ndarray) -> list[str]:
+    """A few of these rows' images, to serve as their exemplars."""
+    return list(state.images[typical_rows(model.points, members)])
 
 
-def similar(run: Run, row: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def similar(model: CategoryModel, row: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The images that look most like one image, itself first, with their cosines."""
-    nearest, similarity = neighbours(run.review_space[[row]], run.review_space, count)
+    nearest, similarity = neighbours(model.points[[row]], model.points, count)
     return nearest[0], similarity[0]

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.cluster.duplicates import near_copies
+from gcd_core.cluster.geometry import unit
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import neighbours
-from gcd_core.runs.categories import Categories
-from gcd_core.runs.reader import Run
+from gcd_core.review.labels import ReviewState
 
 _VOTERS = 10
 _MOST_FOR_OWN, _LEAST_FOR_OTHER = 0.1, 0.6
@@ -15,16 +16,15 @@ _DOMINANT = 0.9
 _SMALLEST = 5
 
 
-def likely_mistakes(run: Run, categories: Categories) -> pd.DataFrame:
+def likely_mistakes(model: CategoryModel, state: ReviewState) -> pd.DataFrame:
     """One row per doubtful label, the surest first, indexed by the image's row. A corrected one is left out."""
-    points = run.features if run.discoverer is None else run.discoverer.frozen_points
-    labelled = np.flatnonzero(categories.labelled & ~categories.checked & (categories.category >= 0))
-    rows, other, share = outvoted(points, categories.category, labelled)
-    names = np.array(categories.names, dtype=object)
+    labelled = np.flatnonzero(state.given & ~state.checked & (state.category >= 0))
+    rows, other, share = outvoted(model.frozen_points, state.category, labelled)
+    names = np.array(state.names, dtype=object)
     table = pd.DataFrame(
         {
-            "image": categories.images[rows],
-            "label": names[categories.category[rows]],
+            "image": state.images[rows],
+            "label": names[state.category[rows]],
             "looks like": names[other],
             "neighbours (%)": (100 * share).round().astype(int),
         },
@@ -33,18 +33,18 @@ def likely_mistakes(run: Run, categories: Categories) -> pd.DataFrame:
     return table.sort_values("neighbours (%)", ascending=False, kind="stable")
 
 
-def near_duplicates(run: Run, categories: Categories) -> pd.DataFrame:
+def near_duplicates(model: CategoryModel, state: ReviewState) -> pd.DataFrame:
     """One row per image that has a near copy, indexed by its row. The largest groups come first."""
-    kept = np.flatnonzero(categories.category >= 0)
-    first = near_copies(run.features[kept], run.settings["seed"])
+    kept = np.flatnonzero(state.category >= 0)
+    first = near_copies(unit(model.features[kept]), model.seed)
     sizes = np.bincount(first)[first]
     order = np.lexsort((first, -sizes))[: (sizes > 1).sum()]
     rows = kept[order]
     return pd.DataFrame(
         {
             "group": pd.factorize(first[order])[0] + 1,
-            "image": categories.images[rows],
-            "category": categories.name_of(rows),
+            "image": state.images[rows],
+            "category": state.name_of(rows),
         },
         index=rows,
     )
@@ -71,23 +71,23 @@ def outvoted(points: np.ndarray, category: np.ndarray, rows: np.ndarray) -> tupl
     return rows[doubtful], winner[doubtful], shares.max(axis=1)[doubtful]
 
 
-def rediscovery(run: Run) -> pd.DataFrame:
+def rediscovery(hidden: np.ndarray, state: ReviewState) -> pd.DataFrame:
     """For each class whose labels were hidden, where the model put those images.
 
     It is rediscovered if most of them share one novel category, in which they outnumber the other hidden and
     labelled images.
     """
-    categories, hidden, rows = run.model_categories, run.images["hidden"].to_numpy(), []
+    rows = []
     for name in sorted(set(hidden) - {""}):
-        counts = np.bincount(categories.category[hidden == name])
+        counts = np.bincount(state.category[hidden == name])
         home = int(counts.argmax())
-        checkable = (categories.category == home) & ((hidden != "") | categories.labelled)
-        together, novel = counts[home] / counts.sum(), home >= categories.known
+        checkable = (state.category == home) & ((hidden != "") | state.given)
+        together, novel = counts[home] / counts.sum(), home >= state.known
         rows.append(
             {
                 "hidden class": name,
                 "images": int(counts.sum()),
-                "most went to": categories.names[home],
+                "most went to": state.names[home],
                 "kind": "novel" if novel else "known",
                 "together (%)": round(100 * together),
                 "rediscovered": bool(novel and together > _FOUND and counts[home] / checkable.sum() > _FOUND),
@@ -96,19 +96,19 @@ def rediscovery(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def confounds(extras: pd.DataFrame, categories: Categories) -> pd.DataFrame:
+def confounds(extras: pd.DataFrame, state: ReviewState) -> pd.DataFrame:
     """Categories in which nearly every image has one value of a column, though under half of the others do."""
     rows = []
     for column in extras:
-        filled = (extras[column] != "").to_numpy() & (categories.category >= 0)
-        values, category = extras[column][filled], categories.category[filled]
+        filled = (extras[column] != "").to_numpy() & (state.category >= 0)
+        values, category = extras[column][filled], state.category[filled]
         totals = values.value_counts()
         for index, inside in values.groupby(category):
             counts = inside.value_counts()
             value, count = counts.index[0], counts.iloc[0]
             elsewhere = (totals[value] - count) / max(1, len(values) - len(inside))
-            enough = len(inside) >= max(_SMALLEST, categories.sizes[index] / 2) and len(inside) < len(values)
+            enough = len(inside) >= max(_SMALLEST, state.sizes[index] / 2) and len(inside) < len(values)
             if enough and count / len(inside) >= _DOMINANT and elsewhere < 0.5:
                 shares = round(100 * count / len(inside)), round(100 * elsewhere)
-                rows.append((categories.names[index], column, value, *shares))
+                rows.append((state.names[index], column, value, *shares))
     return pd.DataFrame(rows, columns=["category", "column", "value", "inside (%)", "elsewhere (%)"])

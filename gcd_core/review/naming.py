@@ -2,32 +2,33 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from gcd_core.cluster.geometry import normalise, quantise
+from gcd_core.cluster.model import FEATURES
 from gcd_core.errors import GCDError
 from gcd_core.review.text_tower import text_tower
-from gcd_core.runs import format as layout
-from gcd_core.runs.reader import Run
-from gcd_core.support.files import assets
+from gcd_core.support.files import assets, read_arrays, write_arrays
 from gcd_core.support.labels import folded
 
+NAME_LIST = "name-list.npz"
 MOST_NAMES = 2_000
 GENERAL_LIST = "general-names.npz"
 """Among the assets: everyday names, with their vectors by one model."""
 
 
 class Namer:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Path) -> None:
         self._run = run
-        stored = layout.read_arrays(run.path, layout.FEATURES) if run.has(layout.FEATURES) else {}
+        stored = read_arrays(run, FEATURES) if (run / FEATURES).exists() else {}
         self.model = str(stored.get("text_model", ""))
         """Empty for a run without SigLIP, of which nothing else may be asked."""
         self._images = stored.get("siglip", np.empty((0, 0)))
 
     def own_list(self) -> list[str]:
-        return self._run.array(layout.NAME_LIST, "names").tolist() if self._run.has(layout.NAME_LIST) else []
+        return self._own["names"].tolist() if self._own else []
 
     def keep_list(self, lines: Sequence[str]) -> None:
         """Suggest from these names from now on, or from the general list again if there are none."""
@@ -35,15 +36,13 @@ class Namer:
         if len(names) > MOST_NAMES:
             raise GCDError(f"The list has {len(names):,} names, and the limit is {MOST_NAMES:,}. Shorten it.")
         if names:
-            layout.write_arrays(self._run.path / layout.NAME_LIST, name_arrays(self.model, names))
+            write_arrays(self._run / NAME_LIST, name_arrays(self.model, names))
         else:
-            (self._run.path / layout.NAME_LIST).unlink(missing_ok=True)
+            (self._run / NAME_LIST).unlink(missing_ok=True)
 
     def suggest(self, groups: Sequence[np.ndarray], count: int = 3) -> list[list[str]]:
         """For each group of rows, the names whose text lies nearest to the mean of its images."""
-        listed = (
-            layout.read_arrays(self._run.path, layout.NAME_LIST) if self._run.has(layout.NAME_LIST) else self._general
-        )
+        listed = self._own or self._general
         if not listed or not groups:
             return [[] for _ in groups]
         means = np.stack([self._unit(rows).mean(axis=0) for rows in groups])
@@ -57,9 +56,13 @@ class Namer:
     def _unit(self, rows: np.ndarray | slice) -> np.ndarray:
         return normalise(self._images[rows].astype(np.float32))
 
+    @property
+    def _own(self) -> dict[str, np.ndarray]:
+        return read_arrays(self._run, NAME_LIST) if (self._run / NAME_LIST).exists() else {}
+
     @cached_property
     def _general(self) -> dict[str, np.ndarray]:
-        listed = layout.read_arrays(assets(), GENERAL_LIST)
+        listed = read_arrays(assets(), GENERAL_LIST)
         return listed if str(listed["model"]) == self.model else {}
 
 

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gcd_core.runs.categories import Categories
-from gcd_core.runs.ledger import Ledger
-from gcd_core.runs.reader import Run
+from gcd_core.cluster.model import CategoryModel
+from gcd_core.review.labels import ReviewState
 
 _TAILS = (0.025, 0.975)
-_DRAWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,6 @@ class SpotCheck:
     high: float
     counts: pd.DataFrame
     """Per category: its `images` now, and the `estimate`, `low` and `high` of how many truly belong to it."""
-    edits_since: int
 
     def summary(self) -> str:
         return (
@@ -37,71 +34,60 @@ class SpotCheck:
         )
 
 
-def draw(categories: Categories, count: int, seed: int | None) -> np.ndarray:
-    """Rows at random, from the images that no person has vouched for."""
-    return np.random.default_rng(seed).permutation(np.flatnonzero(categories.open))[:count]
+def draw(state: ReviewState, count: int, seed: int | None) -> np.ndarray:
+    """Rows at random, from the images that have neither a label nor an answer."""
+    return np.random.default_rng(seed).permutation(np.flatnonzero(state.open))[:count]
 
 
-def waiting(ledger: Ledger) -> np.ndarray:
+def waiting(state: ReviewState) -> np.ndarray:
     """The drawn images that have no answer yet, in their turn."""
-    rows = np.flatnonzero((ledger.drawn > 0) & ~ledger.checked & ~ledger.unsure & ~ledger.excluded)
-    return rows[np.argsort(ledger.drawn[rows])]
+    rows = np.flatnonzero((state.drawn > 0) & ~state.checked & ~state.unsure & ~state.excluded)
+    return rows[np.argsort(state.drawn[rows])]
 
 
-def evaluate(run: Run) -> SpotCheck | None:
+def evaluate(model: CategoryModel, state: ReviewState) -> SpotCheck | None:
     """None until a drawn image has an answer. An image that the person was not sure of widens the interval."""
-    ledger = run.edits.replay()
-    drawn = (ledger.drawn > 0) & ~ledger.excluded
-    rows, unsure = np.flatnonzero(drawn & ledger.checked), int((drawn & ledger.unsure & ~ledger.checked).sum())
+    drawn = (state.drawn > 0) & ~state.excluded
+    rows, unsure = np.flatnonzero(drawn & state.checked), int((drawn & state.unsure & ~state.checked).sum())
     if not len(rows):
         return None
-    categories, names = run.categories(ledger), np.array(ledger.names, dtype=object)
-    spreader = run.model_after(ledger.refinement).spreader
-    predicted, answer = spreader.without_own(ledger.to_spread, rows), ledger.said[rows]
-    right = predicted == answer
+    predicted, answer = model.propagation.leave_one_out(state.evidence, rows), state.label[rows]
+    right, names = predicted == answer, np.array(state.names, dtype=object)
     table = pd.DataFrame(
-        {"image": ledger.images[rows], "predicted": names[predicted], "answer": names[answer], "right": right}, rows
+        {"image": state.images[rows], "predicted": names[predicted], "answer": names[answer], "right": right}, rows
     )
-    total, rest = int((categories.category >= 0).sum()), int(categories.open.sum())
-    errors = errors_among(rest, int((~right).sum()), int(right.sum()), unsure)
-    estimate, high, low = (1 - count / total for count in errors)
-    counts = true_counts(categories, predicted, answer)
-    return SpotCheck(table, unsure, estimate, low, high, counts, ledger.since_check)
+    errors = errors_among(int(state.open.sum()), int((~right).sum()), int(right.sum()), unsure)
+    estimate, high, low = (1 - float(count / state.sizes.sum()) for count in errors)
+    return SpotCheck(table, unsure, estimate, low, high, true_counts(state, predicted, answer))
 
 
 def errors_among(rest: int, wrong: int, right: int, unsure: int = 0) -> tuple[float, float, float]:
     """The likeliest, fewest and most wrong names among `rest` images: Clopper and Pearson's, as a prediction."""
+    if not rest:
+        return 0, 0, 0
     fewest = stats.betabinom.ppf(_TAILS[0], rest, wrong, right + unsure + 1) if wrong else 0
     most = stats.betabinom.ppf(_TAILS[1], rest, wrong + unsure + 1, right) if right else rest
-    likeliest = rest * wrong / (wrong + right)
+    likeliest = rest * wrong / max(1, wrong + right)
     return likeliest, min(likeliest, float(fewest)), max(likeliest, float(most))
 
 
-def true_counts(categories: Categories, predicted: np.ndarray, answer: np.ndarray) -> pd.DataFrame:
-    """Each category loses its wrong images and gains its missing ones, at rates drawn from what the sample allows."""
-    size, rng = len(categories.names), np.random.default_rng(0)
-    live, wrong = np.flatnonzero(categories.sizes), predicted != answer
+def true_counts(state: ReviewState, predicted: np.ndarray, answer: np.ndarray) -> pd.DataFrame:
+    """Each category loses its wrong images and gains its missing ones, by as few or as many as the sample allows.
 
-    def tally(ids: np.ndarray) -> np.ndarray:
-        return np.bincount(ids, minlength=size)[live]
-
-    inside, sampled = tally(categories.category[categories.open]), tally(predicted)
-    lost, gained, outside = tally(predicted[wrong]), tally(answer[wrong]), categories.open.sum() - inside
-    rate = (wrong.sum() + 0.5) / (len(wrong) + 1)  # Stands for one more image, where a category has few in the sample.
-    shape = _DRAWS, len(live)
-    losses = rng.binomial(inside, rng.beta(lost + rate, sampled - lost + 1 - rate, shape))
-    unseen = min(0.5, 2 * (wrong.sum() + 1) / len(live))
-    gains = rng.binomial(outside, rng.beta(gained + unseen, len(wrong) - sampled - gained + 1, shape))
-    now = categories.sizes[live]
-    low, high = np.quantile(now - losses + gains, _TAILS, axis=0, method="nearest")
-    moved = categories.open.sum() * (gained - lost) / len(wrong)
-    return exact_counts(categories).assign(
-        estimate=np.clip(np.round(now + moved), low, high).astype(int), low=low, high=high
-    )
-
-
-def exact_counts(categories: Categories) -> pd.DataFrame:
-    """The table of `true_counts`, if no image is wrong."""
-    live = np.flatnonzero(categories.sizes)
-    sizes = dict.fromkeys(("images", "estimate", "low", "high"), categories.sizes[live])
-    return pd.DataFrame({"category": np.array(categories.names, dtype=object)[live], **sizes}, index=live)
+    It cannot lose or gain more than are wrong in all. With no sample, every image must have been checked.
+    """
+    rows, wrong, rest = {}, predicted != answer, int(state.open.sum())
+    most_wrong = errors_among(rest, int(wrong.sum()), int((~wrong).sum()))[2]
+    for index in np.flatnonzero(state.sizes):
+        now, inside, sampled = (
+            state.sizes[index],
+            int((state.open & (state.category == index)).sum()),
+            predicted == index,
+        )
+        lost, gained = int((wrong & sampled).sum()), int((wrong & (answer == index)).sum())
+        _, fewest_lost, most_lost = errors_among(inside, lost, int(sampled.sum()) - lost)
+        _, fewest_gained, most_gained = errors_among(rest - inside, gained, int((~sampled).sum()) - gained)
+        low, high = now - min(most_lost, most_wrong) + fewest_gained, now - fewest_lost + min(most_gained, most_wrong)
+        estimate = np.clip(now + rest * (gained - lost) / max(1, len(wrong)), low, high)
+        rows[index] = (state.names[index], now, round(estimate), round(low), round(high))
+    return pd.DataFrame.from_dict(rows, "index", columns=["category", "images", "estimate", "low", "high"])

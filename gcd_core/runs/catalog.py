@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcd_core.runs import format as layout
-from gcd_core.runs import sweep
 from gcd_core.support.access import is_allowed
 from gcd_core.support.files import assets
 
@@ -20,7 +19,7 @@ def find(root: Path, marker: str = layout.MANIFEST) -> dict[str, Path]:
             with suppress(OSError):
                 if (folder / marker).is_file():
                     found[folder.name if folder == root else folder.relative_to(root).as_posix()] = folder
-                elif not (folder / layout.MANIFEST).exists() and not (folder / sweep.MANIFEST).exists():
+                elif not (folder / layout.MANIFEST).exists() and not (folder / layout.SWEEP).exists():
                     below += [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
         level = below
     return dict(sorted(found.items()))
@@ -40,7 +39,7 @@ def training_revision(folder: Path) -> tuple[int, ...]:
     """The same, except that edits leave it as it is. An open run reads those anew each time."""
     if not (folder / layout.SUMMARY).exists():
         return revision(folder)
-    return _changed_at(folder / layout.MANIFEST, folder / layout.SUMMARY, folder / "epochs")
+    return _changed_at(folder / layout.MANIFEST, folder / layout.SUMMARY, folder / layout.ORIGINALS, folder / "epochs")
 
 
 def _changed_at(*paths: Path) -> tuple[int, ...]:

@@ -1,10 +1,5 @@
 """The files of a run folder, and what training hands over to be written in them. See docs/run-folder.md."""
 
-import io
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,19 +7,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError
 from gcd_core.settings.catalogue import MethodInfo
-from gcd_core.support.files import write_bytes
 
-VERSION = 2
+VERSION = 3
 
 MANIFEST = "run.json"
+SWEEP = "sweep.json"
 IMAGES = "images.parquet"
 THUMBNAILS = "thumbnails.parquet"
 CATEGORIES = "categories.json"
-EMBEDDING = "embedding.npz"
-FEATURES = "features.npz"
-DISCOVERER = "discoverer.npz"
 ROWS = "rows.parquet"
 PROBES = "probes.npz"
 MODEL = "model.safetensors"
@@ -33,9 +25,10 @@ STATE = "resume.safetensors"
 PREDICTIONS = "predictions.csv"
 SUMMARY = "summary.json"
 EDITS = "edits.json"
-CARRIED = "carried.npz"
+LABELS = "labels.npz"
+REVIEW = "review"
+ORIGINALS = "originals.json"
 CORRECTIONS = "corrections.json"
-NAME_LIST = "name-list.npz"
 REFINED = "refined"
 PREVIEW = "preview"
 TABLES = (PREDICTIONS, IMAGES, THUMBNAILS, ROWS)
@@ -116,25 +109,6 @@ class Probes:
     """Images × views × grid × grid, averaged over heads; empty for a backbone without attention."""
 
 
-def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    stream = io.BytesIO()
-    np.savez_compressed(stream, allow_pickle=False, **arrays)
-    write_bytes(path, stream.getvalue())
-
-
-def read_arrays(run: Path, name: str, keys: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-    with reading(run, name) as file, file.open("rb") as stream:
-        arrays = np.load(stream)
-        return {key: arrays[key] for key in keys or arrays}
-
-
-@contextmanager
-def reading(run: Path, name: str) -> Iterator[Path]:
-    """Yield the path of one of a run's files, and explain any fault in reading it."""
-    try:
-        yield run / name
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise GCDError(
-            f"The run {run} is damaged: {name} could not be read ({first_line(error)}). "
-            "Restore that file, or train again into a new folder."
-        ) from error
+def require_readable(path: Path, stored: int) -> None:
+    if stored > VERSION:
+        raise GCDError(f"{path} is in format {stored}, and this version reads up to {VERSION}. Upgrade GCD Explorer.")

@@ -1,37 +1,51 @@
-"""The images that a run was made from, where they are still at hand."""
+"""The images that a run was made from: where they were, where they went with the run, or where the user says."""
 
+import io
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from PIL import Image
 
 from gcd_core.data import images
+from gcd_core.data.dataset import Item
 from gcd_core.data.images import ImageSource
-from gcd_core.data.source import IN_MEMORY, Source, list_path
+from gcd_core.data.source import IN_MEMORY, Source, list_path, unlabelled_images
 from gcd_core.errors import GCDError
-from gcd_core.runs.reader import Run
+from gcd_core.runs import format as layout
+from gcd_core.runs.folder import RunFolder
 from gcd_core.support.access import is_allowed
-from gcd_core.support.files import digest
+from gcd_core.support.files import digest, read_json, reading, write_json
+from gcd_core.support.progress import Progress
+
+_LEVELS = 4
+"""A project's folder is sought this far above the run."""
 
 
 class Originals:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunFolder) -> None:
         self._run = run
 
-    def expected(self, row: int) -> ImageSource | None:
-        """Where the image was when the run read it."""
+    def recorded(self, row: int) -> ImageSource | None:
+        """Where the image was when the run last saw it."""
         table = self._run.images
-        if "path" in table and table["path"].iat[row]:
-            path = Path(os.fsdecode(table["path"].iat[row]))
-            return path if is_allowed(path) else None
-        return self._listed.get(table["image"].iat[row])
+        if path := self._located["paths"].get(self._run.index[row]) or ("path" in table and table["path"].iat[row]):
+            return Path(os.fsdecode(bytes.fromhex(path) if isinstance(path, str) else path))
+        return self._listed.get(self._run.index[row])
 
     def find(self, row: int) -> ImageSource | None:
-        """The image, unless it is gone or has changed."""
-        source = self.expected(row)
-        with suppress(OSError, GCDError):
-            if source is not None and _content(source) == self._run.images["content"].iat[row]:
-                return source
+        """The image, unless it is gone or its picture has changed."""
+        source, content = self.recorded(row), self._run.images["content"].iat[row]
+        for each in self.places(source) if isinstance(source, Path) else [] if source is None else [source]:
+            with suppress(OSError, GCDError):
+                if isinstance(each, Path) and each.is_file() and digest(each.read_bytes()) == content:
+                    return each
+                digests = images.identify(each)
+                if self._is_same(row, Item("", each, content=digests[0], pixels=digests[1])):
+                    return each
         return None
 
     def picture(self, row: int, side: int) -> bytes | None:
@@ -42,20 +56,74 @@ class Originals:
         image.thumbnail((side, side))
         return images.to_webp(image, quality=85)
 
+    def rows_of(self, item: Item) -> list[int]:
+        """The run's images that are this one, whatever its tags, and whatever its name if the run has pixel digests."""
+        rows = self._rows_by.get(item.content) or self._rows_by.get(item.pixels)
+        return rows or [row for row in self._rows_by.get(Path(item.name).name, []) if self._is_same(row, item)]
+
+    def locate(self, place: Path, progress: Progress) -> int:
+        """Remember those of the images that are in this folder or file. Returns how many are still missing."""
+        items, paths = unlabelled_images(place, progress).items, {}
+        found = [(row, item) for item in items for row in self.rows_of(item)]
+        if not found:
+            raise GCDError(f"None of the run's images is in {place}. Give the folder that holds them.")
+        for row, item in sorted(found, key=lambda pair: pair[1].name == self._run.index[pair[0]]):
+            if isinstance(item.source, Path):  # Of several copies, the one with its name wins.
+                paths[self._run.index[row]] = os.fsencode(item.source).hex()
+        self._located = {"data": str(place.absolute()), "paths": self._located["paths"] | paths}
+        write_json(self._run.folder / layout.ORIGINALS, self._located)
+        return sum(self.find(row) is None for row in set(range(len(self._run.index))) - {row for row, _ in found})
+
+    def source(self) -> Source:
+        """The run's data and label files, as they would be named today."""
+        origin = self._run.manifest.origin
+        paths = {name: Path(origin[name]) for name in ("data", "labels", "split_file") if name in origin}
+        now = {name: str(next(self.places(path), path)) for name, path in paths.items() if path.is_absolute()}
+        return Source.from_origin(origin | now | ({"data": self._located["data"]} if self._located["data"] else {}))
+
+    def folders(self) -> list[Path]:
+        """Where the data is, as far as it exists."""
+        manifest = self._run.manifest
+        paths = map(Path, [self._located["data"], manifest.origin["data"], *manifest.added])
+        nearest = [next(self.places(path), None) for path in paths if path.is_absolute()]
+        return [path for path in nearest if path is not None]
+
+    def places(self, path: Path) -> Iterator[Path]:
+        """The path, and then what it may have become when a folder that holds both it and the run was moved."""
+        above = self._run.folder.resolve().parents[:_LEVELS]
+        moved = (root.joinpath(*path.parts[at:]) for at in range(1, len(path.parts)) for root in above)
+        return (each for group in ([path], moved) for each in group if os.path.exists(each) and is_allowed(each))  # noqa: PTH110
+
+    def _is_same(self, row: int, item: Item) -> bool:
+        """A run that has no digest of a file's pixels knows it by its thumbnail."""
+        content, pixels = (self._run.images[name].iat[row] for name in ("content", "pixels"))
+        if content == item.content or pixels != content or item.source is None or not self._run.thumbnails:
+            return bool(content == item.content or pixels == item.pixels)
+        stored = self._run.thumbnails[row]
+        side = Image.open(io.BytesIO(stored), formats=["WEBP"]).width
+        return images.thumbnail(item.source, side, self._run.settings.get("scaling", "bits")) == stored
+
+    @cached_property
+    def _rows_by(self) -> dict[str, list[int]]:
+        """By either digest, and by file name where there is only one digest."""
+        rows: dict[str, list[int]] = {}
+        for row, (image, content, pixels) in enumerate(self._run.images[["image", "content", "pixels"]].values):
+            for key in (content, Path(image).name if pixels == content else pixels):
+                rows.setdefault(key, []).append(row)
+        return rows
+
+    @cached_property
+    def _located(self) -> dict[str, Any]:
+        """Paths are in hexadecimal, since they need not be valid text."""
+        with reading(self._run.folder, layout.ORIGINALS) as file:
+            return {"data": "", "paths": {}} | (read_json(file) if file.exists() else {})
+
     @cached_property
     def _listed(self) -> dict[str, ImageSource | None]:
         """For images that are not files of their own, and for format 1, which stored no paths."""
         with suppress(OSError, GCDError, TypeError):
-            source = Source.from_origin(self._run.manifest.origin)
+            source = self.source()
             if source.data != IN_MEMORY and self._run.thumbnails:
-                listing = list_path(
-                    source.origin()["data"], source, source.labels is None, self._run.manifest.format == 1
-                )
+                listing = list_path(source.data, source, source.labels is None, self._run.manifest.format == 1)
                 return {item.name: item.source for item in listing.items}
         return {}
-
-
-def _content(source: ImageSource) -> str:
-    if isinstance(source, Path):
-        return digest(source.read_bytes()) if source.is_file() else ""
-    return images.identify(source)[0]

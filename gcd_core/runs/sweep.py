@@ -9,31 +9,45 @@ import pandas as pd
 
 from gcd_core.errors import GCDError, first_line
 from gcd_core.evaluate.accuracy import SCORES
-from gcd_core.runs.format import VERSION
+from gcd_core.runs.format import SWEEP, require_readable
 from gcd_core.settings import catalogue, stored
 from gcd_core.settings.catalogue import MethodInfo
 from gcd_core.support.files import read_json, write_bytes
 from gcd_core.support.text import to_csv
 
-MANIFEST = "sweep.json"
 HISTORY = "history.parquet"
 RESULTS = "results.csv"
 
 
 class Sweep:
+    """A grid of runs, as `sweep` returns it.
+
+    Attributes
+    ----------
+    path : Path
+    results : DataFrame
+        One row per finished run: the settings that vary, `seed`, and the last epoch's measures.
+    history : DataFrame
+        One row per run and epoch.
+
+    Examples
+    --------
+    >>> sweep(features, k=3, epochs=1, seeds=[0, 1]).results["seed"].tolist()
+    [0, 1]
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.manifest: dict[str, Any] = read_json(path / MANIFEST)
-            if self.manifest["format"] > VERSION:
-                raise GCDError(f"The sweep {path} was written by a newer GCD Explorer. Upgrade to open it.")
+            self.manifest: dict[str, Any] = read_json(path / SWEEP)
+            require_readable(path, self.manifest["format"])
             self.cells: dict[str, dict[str, Any]] = dict(self.manifest["cells"])
             self.chosen: dict[str, list[str]] = dict(self.manifest.get("chosen", {}))
             self.methods = {name: MethodInfo(**entry) for name, entry in self.manifest.get("methods", {}).items()}
             self.origin: dict[str, Any] = dict(self.manifest["origin"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise GCDError(
-                f"{path / MANIFEST} is damaged ({first_line(error)}). Restore it, or sweep into a new folder."
+                f"{path / SWEEP} is damaged ({first_line(error)}). Restore it, or sweep into a new folder."
             ) from error
         try:
             self.history = pd.read_parquet(path / HISTORY) if (path / HISTORY).exists() else pd.DataFrame({"cell": []})

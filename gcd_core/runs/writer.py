@@ -14,10 +14,12 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from gcd_core.cluster.geometry import even_sample
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.data import images
 from gcd_core.data.dataset import Dataset, Item
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
+from gcd_core.runs.folder import Training
 from gcd_core.runs.reader import Run
 from gcd_core.settings import stored
 from gcd_core.settings.catalogue import MethodInfo
@@ -102,6 +104,15 @@ def describe(
     has_pictures = all(item.thumbnail or item.source is not None for item in dataset.items)
     if settings.record == "full" and has_pictures and not (folder / layout.THUMBNAILS).exists():
         _write_table(folder / layout.THUMBNAILS, pd.DataFrame({"webp": _thumbnails(dataset.items, settings, progress)}))
+
+
+def write_model(folder: Path, model: CategoryModel, weights: bytes | None, training: Training | None = None) -> None:
+    """Every model is written here. `training` is for a network that the run's manifest does not describe."""
+    if weights is not None:
+        write_bytes(folder / layout.MODEL, weights)
+    model.save(folder)
+    if training is not None:
+        write_json(folder / layout.TRAINING, training._asdict() | {"labels": training.labels.tolist()})
 
 
 def run_id(dataset: Dataset, settings: dict[str, Any]) -> str:

@@ -1,18 +1,21 @@
-"""Where things live, and writes that survive a crash or a full disk."""
+"""Where things live, writes that survive a crash or a full disk, and reads that explain damage."""
 
 import hashlib
 import json
 import os
 import time
 import uuid
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 
-from gcd_core.errors import GCDError
+from gcd_core.errors import GCDError, first_line
 from gcd_core.support import read_only
 
 PathLike = str | os.PathLike[str]
@@ -41,21 +44,29 @@ def digest(*parts: bytes | memoryview | str) -> str:
 
 
 @contextmanager
-def publishing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, then rename it onto `path`, so readers see the whole file or the old one."""
-    read_only.refuse()
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+def writing(path: Path) -> Iterator[None]:
+    """Explain a full disk, or a place that cannot be written to."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        with scratch.open("r+b") as stream:
-            os.fsync(stream.fileno())
-        _replace(scratch, path)
+        yield
     except OSError as error:
         raise GCDError(
             f"Could not write {path}: {error.strerror or error}. Free some disk space or choose another place, "
             "then try again; finished work is kept."
         ) from error
+
+
+@contextmanager
+def publishing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, then rename it onto `path`, so readers see the whole file or the old one."""
+    read_only.refuse()
+    scratch = scratch or path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            with scratch.open("r+b") as stream:
+                os.fsync(stream.fileno())
+            _replace(scratch, path)
     finally:
         if scratch.exists():
             scratch.unlink()
@@ -82,3 +93,26 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray], compress: bool = True) -> None:
+    with publishing(path) as scratch, scratch.open("wb") as stream:
+        (np.savez_compressed if compress else np.savez)(stream, allow_pickle=False, **arrays)
+
+
+def read_arrays(run: Path, name: str, keys: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    with reading(run, name) as file, file.open("rb") as stream:
+        arrays = np.load(stream)
+        return {key: arrays[key] for key in keys or arrays}
+
+
+@contextmanager
+def reading(run: Path, name: str) -> Iterator[Path]:
+    """Yield the path of one of a run's files, and explain any fault in reading it."""
+    try:
+        yield run / name
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise GCDError(
+            f"The run {run} is damaged: {name} could not be read ({first_line(error)}). "
+            "Restore that file, or train again into a new folder."
+        ) from error

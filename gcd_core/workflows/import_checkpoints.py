@@ -16,7 +16,7 @@ from gcd_core.runs.reader import Run
 from gcd_core.support.files import digest
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.record import Recorder
-from gcd_core.workflows.save_model import save_model
+from gcd_core.workflows.train import finish
 
 
 def import_checkpoints(
@@ -50,8 +50,7 @@ def import_checkpoints(
             recorder.record(epoch, readout, {})
             progress("Reading checkpoints", done, len(paths))
         state = model_state(replay.backbone.model.state_dict(), replay.method)
-        save_model(recorder, replay.encoder, replay.method, state)
-        recorder.finish(readout.embedding, replay.method.rule)
+        finish(recorder, replay.encoder, replay.method, state, readout.embedding)
     return Run(folder)
 
 

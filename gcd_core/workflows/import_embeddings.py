@@ -20,8 +20,8 @@ from gcd_core.settings import presets
 from gcd_core.settings.schema import Settings
 from gcd_core.support.files import digest
 from gcd_core.support.progress import Progress
+from gcd_core.workflows.corrections import load
 from gcd_core.workflows.record import Recorder
-from gcd_core.workflows.resuming import stored_by_first_release
 
 
 def import_embeddings(
@@ -33,7 +33,7 @@ def import_embeddings(
     embeddings = embeddings if embeddings.ndim == 3 else embeddings[None]
     listing = vectors.list_vectors(embeddings[-1][:, None], arrays, path)
     row_of = {item.name: row for row, item in enumerate(listing.items)}
-    dataset = source.load(progress, listing if source.data == str(path) else None, stored_by_first_release(folder))
+    dataset = load(source, progress, folder, listing if source.data == str(path) else None)
     if strangers := row_of.keys() ^ {item.name for item in dataset.items}:
         raise GCDError(
             f"'{min(strangers)}' is in only one of {path.name} and the data. "
@@ -72,7 +72,7 @@ def import_embeddings(
                     raise GCDError(f"{path} has fewer prototypes than there are known classes. Give one per category.")
                 recorder.record(epoch, Readout(z, clusters, own), {})
                 progress("Reading epochs", at + 1, len(epochs))
-            recorder.finish(last, rule)
+            recorder.finish(recorder.plain_model(last), rule)
     return Run(folder)
 
 

@@ -148,7 +148,7 @@ class Side:
             recorder = Recorder(folder, self.dataset, KEstimate(int(settings.k)))
             for each in epochs:
                 recorder.record(each.epoch, each.readout, {}, each.round)
-            recorder.finish(epochs[-1].readout.embedding, self.training.method.rule)
+            recorder.finish(recorder.plain_model(epochs[-1].readout.embedding), self.training.method.rule)
 
     def _make(self, changes: list[Change]) -> None:
         for change in changes[len(self.made) :]:

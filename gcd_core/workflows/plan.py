@@ -14,6 +14,7 @@ from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.timing import remaining_cost
 from gcd_core.support.progress import Progress, silent
+from gcd_core.workflows.corrections import load
 from gcd_core.workflows.sweep import resolve_cells
 
 _PREVIEWS = 24
@@ -24,7 +25,7 @@ _MAP_SECONDS = 1.5e-4
 def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
     """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
     resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
-    dataset = source.load(progress)
+    dataset = load(source, progress)
     recipe, *others = resolve_cells(cells, dataset.suggested)
     for each in (recipe, *others):
         each.check(dataset)
@@ -41,7 +42,7 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
     encoder, notes = build_encoder(dataset.training, settings, device, silent, stand_in)
     notes += [f"{name} will be downloaded once: {size / 1e6:,.0f} MB." for name, size in downloads.items()]
     images = len(dataset)
-    seconds, cache_bytes = remaining_cost(encoder)
+    seconds, cache_bytes = remaining_cost(encoder, recipe)
     seconds += (settings.epochs + 10) * images * _MAP_SECONDS
     copies = defaultdict(list)
     for item in dataset.items:

@@ -1,60 +1,147 @@
-"""Apply a finished run to new images."""
+"""Apply a finished run to new images, or make a run of it and them. That one never reads the other again."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.neighbours import vote
-from gcd_core.data.dataset import Dataset
-from gcd_core.errors import GCDError
+from gcd_core.cluster.geometry import unit
+from gcd_core.cluster.outcomes import Readout
+from gcd_core.cluster.select_k import KEstimate
+from gcd_core.data.dataset import Dataset, Item, Listing, codes
+from gcd_core.errors import GCDError, option
 from gcd_core.learn import recipe
-from gcd_core.learn.inference import Outputs, apply_model
-from gcd_core.review import placing
+from gcd_core.learn.inference import encode
+from gcd_core.review.edits import transfer
+from gcd_core.review.labels import ReviewState
+from gcd_core.review.naming import NAME_LIST
 from gcd_core.runs import format as layout
+from gcd_core.runs import writer
+from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
+from gcd_core.support import limits
+from gcd_core.support.files import write_bytes
+from gcd_core.support.labels import more_placeholders
 from gcd_core.support.progress import Progress
+from gcd_core.workflows.record import Recorder
 
 
 def predict(run: Run, dataset: Dataset, method: object, device: str, progress: Progress) -> pd.DataFrame:
-    """One row per image, in the dataset's order. `method` names the run's method, if that is not installed."""
-    outputs, points = encode(run, dataset, method, device, progress)
-    images, frozen, ledger = dataset.table(), normalise(outputs.frozen), run.edits.replay()
-    if ledger.spreads.any() or ledger.refinement or ledger.cut or run.manifest.added:
-        return placing.by_vote(run, images, points, outputs.embedding, frozen)
-    if run.manifest.format == 1:
-        return placing.by_nearest_centre(run, images, outputs.embedding, frozen)
-    return placing.under_edits(run, images, _model_categories(run, outputs, points), outputs.embedding, frozen)
+    """One row per image, sorted by name. An image of the run keeps its category."""
+    state = run.store.start if run.state.excluded.all() else run.state
+    model, originals = run.store.model(state.refinement), Originals(run)
+    new = encode(run, state.refinement, dataset.training, method, device, progress, keep=False)
+    category, fits_nothing = model.predict(new, state.category), model.is_outlier(new, ~state.excluded)
+    for at, item in enumerate(dataset.items):
+        category[at] = next((own for own in state.category[originals.rows_of(item)] if own >= 0), category[at])
+    score = np.einsum("nd,nd->n", new.embedding, state.centres(unit(model.embedding))[category])
+    columns = {
+        "image": [item.name for item in dataset.items],
+        "category": np.array(state.names, dtype=object)[category],
+        "kind": np.where(fits_nothing, "fits nothing", state.kinds(category)),
+        "labelled": False,
+        "score": score.astype(float).round(4),
+        "fits_nothing": fits_nothing,
+    }
+    return pd.DataFrame(columns).sort_values("image", ignore_index=True)
 
 
-def encode(
-    run: Run, dataset: Dataset, method: object, device: str, progress: Progress, keep: bool = False
-) -> tuple[Outputs, np.ndarray]:
-    """What the run's current model makes of new images, and where they lie in its review space."""
-    _check_kind(run, dataset)
-    model = run.model
-    settings = model.training.settings
-    own = method if settings["method"] == run.method else None  # A retraining is always by `auto`.
-    outputs = apply_model(run, recipe.of_run(settings, own), dataset.training, device, progress, keep)
-    if model.discoverer is None:
-        return outputs, normalise(outputs.frozen)
-    return outputs, model.discoverer.locate([outputs.frozen, *outputs.others], outputs.embedding)
+def add(run: Run, batch: Dataset, folder: Path, method: object, device: str, progress: Progress) -> Path:
+    """The earlier images keep their categories. A new one that the run has already, or has excluded, is left out."""
+    writer.check_place(folder, batch, layout.MANIFEST)
+    state = run.state
+    if state.excluded.all():
+        raise GCDError(f"Every image of {run.path} is excluded, so there is nothing to add to. Undo that first.")
+    fresh, renamed = _unseen(run, batch)
+    new = encode(run, state.refinement, fresh.training, method, device, progress, keep=True)  # For a later refinement.
+    model = run.store.model(state.refinement).extend(new, state.category, len(state.names))
+    proposed = more_placeholders(state.names, model.category.max() + 1 - len(state.names))
+    state, items = replace(state, names=[*state.names, *proposed]), [*_earlier_items(run, state), *fresh.items]
+    for item, index in zip(items, model.category, strict=True):
+        item.earlier = state.names[index]
+    dataset, place = _joined(run, state, batch, items, renamed), {item.name: at for at, item in enumerate(items)}
+    model = model.take(np.array([place[item.name] for item in dataset.items]))
+    images, ids = pd.Index([item.name for item in dataset.items], dtype=object), np.arange(len(state.names))
+    start = transfer(state, model.category, ids, images)
+    start = replace(start, spreads=start.spreads & False, drawn=start.drawn * 0, refinement="", cut=None)
+
+    k, training = len(np.unique(model.category)), run.training(state.refinement)
+    own = recipe.of_run(training.settings, method if training.settings["method"] == run.method else None)
+    changes = {"k": max(k, 2), "record": "full", "map_points": run.settings["map_points"]}
+    settings = own.settings.model_copy(update=changes)
+    note = f"Added {len(fresh):,} images to {run.path.resolve().name}. New categories among them: {len(proposed)}."
+    with writer.claim(folder, dataset, settings, own.outside_methods):
+        if (folder / layout.SUMMARY).exists():
+            if _said(Run(folder).store.start, run.index) != _said(start, run.index):
+                raise GCDError(
+                    f"{folder} was made before the latest steps in {run.path}. Choose another {option('out')}."
+                )
+            return folder
+        writer.describe(folder, dataset, settings, run.manifest.input, [note], progress, own.outside_methods)
+        recorder = Recorder(folder, dataset, KEstimate(k))
+        clusters = codes([item.earlier for item in dataset.items], recorder.names)
+        recorder.record(0, Readout(unit(model.embedding), clusters), {})
+        if run.has(NAME_LIST):
+            write_bytes(folder / NAME_LIST, (run.path / NAME_LIST).read_bytes())
+        model = replace(model, category=recorder.category, labels=dataset.labels)
+        weights = (run.model_folder(state.refinement) / layout.MODEL).read_bytes()
+        recorder.finish(model, "the earlier run's, with new categories for the rest", weights, training, start)
+    return folder
 
 
-def _model_categories(run: Run, outputs: Outputs, points: np.ndarray) -> np.ndarray:
-    if run.discoverer is not None:
-        return vote(points, run.review_space, run.model_categories.category)
-    if outputs.classified is not None:
-        return np.asarray(run.array(layout.EMBEDDING, "category_of")[outputs.classified])
-    return vote(outputs.embedding, run.embedding, run.model_categories.category)
+def _said(state: ReviewState, images: pd.Index) -> list[tuple[str, bool, bool]]:
+    rows = np.flatnonzero(state.images.isin(images))
+    names = [state.names[index] for index in state.group[rows]]
+    return list(zip(names, state.checked[rows], state.unsure[rows], strict=True))
 
 
-def _check_kind(run: Run, dataset: Dataset) -> None:
-    vectors = dataset.training.vectors
-    if (vectors is not None) != (run.manifest.input == "vectors"):
-        wanted = "feature vectors" if vectors is None else "images"
-        raise GCDError(f"The run {run.path} was trained on {wanted}. Give it the same kind of input.")
-    if vectors is not None and vectors.shape[-1] != run.features.shape[1]:
-        raise GCDError(
-            f"The run was trained on {run.features.shape[1]} features per image and these have "
-            f"{vectors.shape[-1]}. Use the same feature extractor."
-        )
+def _unseen(run: Run, batch: Dataset) -> tuple[Dataset, dict[str, str]]:
+    """The images that are new, and their names. One with the name of an earlier image gets the batch's number."""
+    originals, excluded, taken = Originals(run), set(run.manifest.excluded), set(run.index)
+    items = [item for item in batch.items if not (originals.rows_of(item) or excluded & {item.content, item.pixels})]
+    if not items:
+        raise GCDError(f"The run {run.path} already has all of these images. Give a batch with new ones.")
+    if len(items) + len(taken) > limits.IMAGES:
+        raise GCDError(f"Together that is over {limits.IMAGES:,} images. Use predict, which keeps the run as it is.")
+    in_batch, fresh = {item.name for item in items}, []
+    for item in items:
+        name = item.name
+        while name in taken or (name != item.name and name in in_batch):
+            name = f"batch {len(run.manifest.added) + 2}/{name}"
+        taken.add(name)
+        fresh.append(replace(item, name=name, label="", truth=""))
+    return Dataset(Listing(fresh), batch.origin), {old.name: new.name for old, new in zip(items, fresh, strict=True)}
+
+
+def _earlier_items(run: Run, state: ReviewState) -> list[Item]:
+    originals, table, extras, items = Originals(run), run.images, run.extras.to_dict("index"), []
+    for row in np.flatnonzero(~state.excluded).tolist():
+        source = originals.recorded(row)
+        has_moved = isinstance(source, Path) and source != next(originals.places(source), None)
+        item = Item(run.index[row], (originals.find(row) or source) if has_moved else source)
+        item.label = state.names[state.category[row]] if state.given[row] else ""
+        item.content, item.pixels = table["content"].iat[row], table["pixels"].iat[row]
+        item.deep, item.extras = "deep" in table and bool(table["deep"].iat[row]), extras.get(row, {})
+        items.append(replace(item, thumbnail=run.thumbnails[row] if run.thumbnails else None))
+    return items
+
+
+def _joined(run: Run, state: ReviewState, batch: Dataset, items: list[Item], renamed: dict[str, str]) -> Dataset:
+    """Data from Python keeps its order, with the batch after the earlier images."""
+    repeated, rows = len(batch) - len(renamed), None
+    if run.rows is not None or batch.rows is not None:
+        earlier = pd.DataFrame({"image": sorted(run.index)}) if run.rows is None else run.rows
+        later = pd.DataFrame({"image": sorted(renamed)}) if batch.rows is None else batch.rows
+        kept = earlier[earlier["image"].isin(run.index[~state.excluded])]
+        rows = pd.concat([kept, later.assign(image=later["image"].map(renamed)).dropna()])
+        rows = rows if rows.index.is_unique and rows.index.dtype != object else rows.reset_index(drop=True)
+    listing = Listing(
+        items,
+        skipped=batch.skipped,
+        excluded=sorted({*run.manifest.excluded, *run.images[["content", "pixels"]][state.excluded].to_numpy().flat}),
+        added=[*run.manifest.added, *batch.added],
+        rows=rows,
+        account=[f"Images that the run had already, and that were left out: {repeated:,}."] if repeated else [],
+    )
+    return Dataset(listing, run.manifest.origin)

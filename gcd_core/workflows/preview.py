@@ -2,25 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from gcd_core.cluster.geometry import normalise, quantise
+from gcd_core.cluster.clusterer import Clusterer, Params
+from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout
-from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset
 from gcd_core.learn.backbone.choice import choices
 from gcd_core.learn.encoders import CachedEncoder, Encoder, build_encoder
-from gcd_core.learn.methods.auto import Auto, discoverer_for
 from gcd_core.learn.methods.base import to_numpy
-from gcd_core.review.carrying import carried_edits
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
-from gcd_core.runs.edits import write_edits
-from gcd_core.runs.reader import Run
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.record import Recorder
 
@@ -33,7 +28,7 @@ _WORTH_IT = 500 * 224**2
 
 def is_worth_it(encoder: Encoder) -> bool:
     settings = encoder.settings
-    if not (isinstance(settings, Auto.Settings) and settings.preview and settings.record == "full"):
+    if not (settings.as_dict().get("preview") and settings.record == "full"):
         return False
     if not isinstance(encoder, CachedEncoder) or encoder.device.type != "cpu":
         return False
@@ -55,37 +50,17 @@ def make(parent: Path, dataset: Dataset, full: Encoder, progress: Progress) -> N
     settings = full.settings.model_copy(update=small)
     encoder, _ = build_encoder(dataset.training, settings, full.device, lambda _, *done: progress("Preview", *done))
     encoder.start()
-    features, engine = to_numpy(encoder.frozen), discoverer_for(settings)
-    engine.start([features[:, None]], dataset.labels)
-    _, clusters = engine.update()
+    features, clusterer = to_numpy(encoder.frozen), Clusterer(Params.of(settings.as_dict()))
+    clusterer.fit_space([features[:, None]], dataset.labels)
+    _, clusters = clusterer.cluster()
 
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     with suppress(OSError):  # Without links, `describe` makes them again.
         os.link(parent / layout.THUMBNAILS, folder / layout.THUMBNAILS)
     writer.describe(folder, dataset, settings, "images", [], progress, {})
-    estimate = KEstimate(engine.k_)
-    if settings.k == "auto":
-        estimate = KEstimate(
-            engine.k_, [{"k": k, "bits": bits} for k, bits in engine.evidence_.items()], engine.k_range_
-        )
-    recorder, embedding = Recorder(folder, dataset, estimate), normalise(features - features.mean(axis=0))
+    recorder, embedding = Recorder(folder, dataset, clusterer.estimate), normalise(features - features.mean(axis=0))
     recorder.record(0, Readout(embedding, clusters.astype(np.int64)), {})
-    engine.settle(recorder.category)
-    layout.write_arrays(folder / layout.FEATURES, {"vectors": quantise(features)})
-    layout.write_arrays(folder / layout.DISCOVERER, engine.to_arrays())
-    recorder.finish(embedding, "communities of frozen features of small views")
+    model = clusterer.model(recorder.category, embedding, features)
+    recorder.finish(model, "communities of frozen features of small views")
     progress(STAGE, 1, 1)
-
-
-@contextmanager
-def handing_over(folder: Path) -> Iterator[None]:
-    """Give the run all that was said of its preview, which takes no more while the run is being finished."""
-    preview = Run(folder).preview
-    if preview is None:
-        yield
-        return
-    with preview.edits.lock:
-        if edits := carried_edits(preview):
-            write_edits(folder / layout.EDITS, edits)
-        yield

@@ -1,4 +1,4 @@
-"""Write each epoch of a run, and then its results."""
+"""Write each epoch of a run, and then its results. Only here does a model's output meet the truth."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,19 +7,23 @@ from typing import Any
 import numpy as np
 
 from gcd_core.analysis import tsne
-from gcd_core.cluster.geometry import even_sample, group_means, normalise, quantise
+from gcd_core.cluster.geometry import even_sample, group_means, normalise, unit
 from gcd_core.cluster.matching import name_clusters
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, codes
 from gcd_core.evaluate.accuracy import SCORES, accuracy, by_name, mean_or_none
 from gcd_core.evaluate.collapse import Collapse, measure_collapse
+from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
-from gcd_core.runs.categories import Categories
-from gcd_core.runs.format import Snapshot, write_arrays
+from gcd_core.runs.folder import Training
+from gcd_core.runs.format import Snapshot
 from gcd_core.runs.reader import Run
-from gcd_core.support.files import write_bytes, write_json
+from gcd_core.runs.writer import write_model
+from gcd_core.support.files import write_arrays, write_bytes, write_json
 from gcd_core.support.text import to_csv
+from gcd_core.workflows.review import promote_preview
 
 _DOTS_PER_EPOCH = 2_000_000
 
@@ -77,15 +81,27 @@ class Recorder:
                 write_arrays(run.path / layout.round_file(int(epoch)), asdict(round_))
         write_json(run.path / layout.measures_file(epoch), self.measures)
 
-    def finish(self, embedding: np.ndarray, rule: str) -> None:
-        """Write the results of the epoch recorded last. The summary goes last: it marks the run as finished."""
+    def plain_model(self, embedding: np.ndarray) -> CategoryModel:
+        """For an embedding that no network of ours made."""
+        return CategoryModel(self.category, self.run.labels, embedding, embedding, seed=self.run.settings["seed"])
+
+    def finish(
+        self,
+        model: CategoryModel,
+        rule: str,
+        weights: bytes | None = None,
+        training: Training | None = None,
+        start: ReviewState | None = None,
+    ) -> None:
+        """Write the model, and the result that review starts from. The summary goes last: it marks the run finished."""
         run, category = self.run, self.category
-        stored = quantise(embedding)
+        start = start or ReviewState.unreviewed(run.index, self.names, run.labels, category)
         if self.full:
-            arrays = {"vectors": stored, "category": category.astype(np.int16), "category_of": self.category_of}
-            write_arrays(run.path / layout.EMBEDDING, arrays)
-        categories = Categories.unedited(self.names, len(run.manifest.known), category, run.images)
-        table = categories.table(normalise(stored.astype(np.float32)))
+            write_model(run.path, model, weights, training)
+            model = run.store.model("")  # As stored, which is how every later step will see it.
+            start = start.solved(model)
+            write_arrays(run.path / layout.LABELS, start.to_arrays())
+        table = start.table(unit(model.embedding)).drop(columns=["confidence", "checked"])
         write_bytes(run.path / layout.PREDICTIONS, to_csv(table, for_excel=False))
         summary = {
             "method": run.method,
@@ -94,12 +110,13 @@ class Recorder:
             "k_range": self._estimate.range,
             "prediction_rule": rule,
             "images": len(category),
-            "labelled": int(categories.labelled.sum()),
+            "labelled": int(start.given.sum()),
             "skipped": len(run.manifest.skipped),
             "fingerprint": run.manifest.fingerprint,
             **{name: value for name, value in self.measures.items() if not isinstance(value, list)},
         }
-        write_json(run.path / layout.SUMMARY, summary)
+        with promote_preview(run, start):
+            write_json(run.path / layout.SUMMARY, summary)
 
 
 def measure(

@@ -1,117 +1,163 @@
-"""A person's review of a run, step by step. See docs/review.md."""
+"""A person's review of a run, step by step. It is the only writer of labels, for the app too. See docs/review.md."""
 
 import os
-from collections.abc import Iterable, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gcd_core.cluster.geometry import typical_rows
-from gcd_core.errors import GCDError
-from gcd_core.export.folders import hand_over
-from gcd_core.review import cards, questions, spot_check
+from gcd_core.errors import ConflictError, GCDError
+from gcd_core.export.folders import export
+from gcd_core.review import cards, edits, questions, spot_check
+from gcd_core.review.edits import ABOUT_IMAGES, Edit
+from gcd_core.review.labels import ReviewState
 from gcd_core.review.spot_check import SpotCheck
-from gcd_core.runs.format import SUMMARY
-from gcd_core.runs.ledger import Ledger
+from gcd_core.review.undo import Change, replay
+from gcd_core.runs.format import EDITS, SUMMARY
+from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
+from gcd_core.runs.store import Log
 from gcd_core.support.files import PathLike
 from gcd_core.support.labels import is_placeholder, more_placeholders, read_label, tidy_name
 from gcd_core.support.progress import Progress, silent
 
+_REQUESTS = 1_000
+
 
 class Review:
-    """Ask, answer, check and hand over. Every step is saved in the run at once, and can be undone.
+    """Ask, answer, check and export. Every step is on disk when its call returns, and can be undone.
 
-    review = Review("runs/photos")
-    first, *others = review.ask(5)
-    review.answer({first: "red fox"})
-    review.run.predictions()
+    Parameters
+    ----------
+    run : Run or path
+    reviewer : str, optional
+        A name under which `undo` and `redo` reach only this person's steps, on any day. Without one, they reach the
+        steps made through this object, and then those that the run had when it was opened.
+
+    Examples
+    --------
+    >>> review = Review(discover(features, labels=labels, k=3, epochs=1))
+    >>> (image,) = review.ask()  # One of the 20 rows that no label describes.
+    >>> review.answer({image: "fox"})
+    19
+    >>> review.undo()
+    >>> review.redo()
+    >>> review.run.predictions()["category"].unique().tolist()
+    ['cat', 'dog', 'fox']
     """
 
-    def __init__(self, run: Run | PathLike) -> None:
-        opened = run if isinstance(run, Run) else Run(Path(run).expanduser())
+    def __init__(self, run: Run | PathLike, reviewer: str | None = None) -> None:
+        opened = run if isinstance(run, Run) else Run(run)
         self._run = opened.preview or opened
-        self.run.spread(self._ledger)  # The slow part comes now, and not with the first answer.
+        self._by = str(reviewer) if reviewer else uuid.uuid4().hex
+        self._inherited = -1 if reviewer else self.run.store.read().revision
+        self._request: tuple[str, int] | None = None
+        self.run.model.points  # noqa: B018 (They are read now, and not with the first answer.)
 
     @property
     def run(self) -> Run:
-        """An unfinished run's preview, until the run itself is there."""
+        """The run, whose `predictions` are the current result. Until it has finished, this is its preview."""
         if self._run.is_preview and (self._run.folder / SUMMARY).exists():
             self._run = Run(self._run.folder)
         return self._run
 
     def ask(self, count: int = 1) -> list[str]:
-        """The names of the images most worth asking about, the best first. Fewer when few are left."""
-        return self._names(questions.most_useful(self.run, _whole(count)))
+        """The names of up to `count` images that are most worth asking about, the best first."""
+        state = self.run.state
+        return list(state.images[questions.most_useful(self.run.model, state, _whole(count))])
 
-    def answer(self, answers: Mapping[Any, Any]) -> int:
-        """Give images an existing name or a new one, in any letter case. Returns how many other images that moved."""
+    def answer(self, answers: Mapping[Any, Any], *, only_these: bool = False) -> int:
+        """Give images an existing name, in any letter case, or a new one. Returns how many other images that moved.
+
+        With `only_these`, they are exceptions, and the rest of the category that they leave stays where it is.
+        """
         if not hasattr(answers, "items"):
             raise GCDError("`answer` takes a mapping from image to name, as in answer({'a.jpg': 'red fox'}).")
         named = {str(image): _name(image, name) for image, name in answers.items()}
-        if not named:
-            return 0
-        before = self.run.categories()
-        self.run.edits.add("answer", answers=named)
-        return self.run.categories().moved_since(before)
+
+        def arguments(state: ReviewState) -> Edit:
+            if not only_these:
+                return {"answers": named}
+            rows = state.rows(named)
+            bare = np.setdiff1d(state.category[rows], [-1, *state.evidence.label])
+            return {"answers": named, "typical": [each for at in bare for each in self._typical(state, at, rows)]}
+
+        return int(self._step("answer", arguments).get("moved", 0)) if named else 0
 
     def not_sure(self, images: Iterable[str] | str) -> None:
         """Never ask about these again. They keep the model's category."""
-        self.run.edits.add("unsure", images=self._listed(images))
+        self._step("unsure", lambda _: {"images": _listed(images)})
 
     def exclude(self, images: Iterable[str] | str) -> None:
         """Leave these out of the result. An answer brings one back."""
-        self.run.edits.add("exclude", images=self._listed(images))
+        self._step("exclude", lambda _: {"images": _listed(images)})
 
     def rename(self, category: str, name: str) -> None:
         """Name a whole category. If another has that name, the two are merged."""
-        index, other = self._id(category), self._ledger.find(name)
-        if other not in (None, index) and self.run.categories().sizes[other]:
-            self.merge(category, name)
-        else:
-            self.run.edits.add("rename", category=index, name=tidy_name(name), typical=self._typical(index))
+
+        def arguments(state: ReviewState) -> Edit:
+            index, other = self._id(state, category), state.find(name)
+            if other not in (None, index) and state.sizes[other]:
+                return {"action": "merge", **self._merging(state, category, name)}
+            return {"category": index, "name": tidy_name(name), "typical": self._typical(state, index)}
+
+        self._step("rename", arguments)
 
     def merge(self, category: str, into: str) -> None:
         """The two take the name `into`, unless that is only a number such as "new 3"."""
-        source, target = self._id(category), self._id(into)
-        names = self._ledger.names
-        name = names[source] if is_placeholder(names[target]) and not is_placeholder(names[source]) else names[target]
-        typical = self._typical(source) + self._typical(target)
-        self.run.edits.add("merge", category=source, into=target, name=name, typical=typical)
+        self._step("merge", lambda state: self._merging(state, category, into))
 
     def split(self, category: str) -> str:
         """Divide a category in two, and return the new part's name. Labelled and checked images stay."""
-        index, categories = self._id(category), self.run.categories()
-        _, leaving = cards.halves(self.run, categories, index)
-        if not len(leaving):
-            raise GCDError(f"'{category}' has no images to split off. Labelled and checked ones stay where they are.")
-        (name,) = more_placeholders(categories.names, 1)
-        typical = self._names(typical_rows(self.run.review_space, leaving))
-        self.run.edits.add("split", images=self._names(leaving), name=name, typical=typical)
-        return name
+
+        def arguments(state: ReviewState) -> Edit:
+            _, leaving = cards.halves(self.run.model, state, self._id(state, category))
+            if not len(leaving):
+                raise GCDError(
+                    f"'{category}' has no images to split off. Labelled and checked ones stay where they are."
+                )
+            (name,), typical = more_placeholders(state.names, 1), cards.typical(self.run.model, state, leaving)
+            return {"images": list(state.images[leaving]), "name": name, "typical": typical}
+
+        return str(self._step("split", arguments).get("name"))
 
     def cut(self, k: int) -> None:
-        """Cut the run's tree into `k` coarser or finer categories. Named ones keep their names, and stay apart."""
-        self.run.edits.add("cut", k=_whole(k))
+        """Cut the run's tree into `k` coarser or finer groups. Named categories keep their names, and stay apart."""
+        self._step("cut", lambda _: {"k": _whole(k)})
 
-    def undo(self) -> None:
-        """Take back the last step."""
-        self.run.edits.undo()
+    def refine(self, device: str = "auto", progress: Progress = silent) -> int:
+        """Retrain from the cache on all answers but the latest spot check's. Returns how many images that moved.
 
-    def refine(self, device: str = "auto", progress: Progress = silent) -> None:
-        """Retrain from the cache on all answers so far, apart from those of the latest spot check."""
-        from gcd_core.workflows.refine import refine
+        Answers that arrive meanwhile are kept, and spread over the new model.
+        """
+        from gcd_core.workflows.refine import retrained
 
-        refine(self.run, device, progress)
+        with retrained(run := self.run, device, progress) as folder:
+            model = run.store.model(folder)
+            step = self._step("refine", lambda state: {"folder": folder, "heirs": edits.heirs(state, model)})
+        return int(step["moved"])
+
+    def undo(self, step: str | None = None) -> None:
+        """Take back this reviewer's last step, or the one with this `id` in `edits.json`. Later steps all stay."""
+        self._replay(step, undoing=True)
+
+    def redo(self, step: str | None = None) -> None:
+        """Make the step that this reviewer undid last again. That is possible until they take another."""
+        self._replay(step, undoing=False)
 
     def spot_check(self, count: int = 100, seed: int | None = None) -> list[str]:
         """Draw images at random, for `answer`. Two draws add up, if nothing else was changed between them."""
-        images = self._names(spot_check.draw(self.run.categories(), _whole(count), seed))
-        if images:
-            self.run.edits.add("check", images=images)
-        return images
+
+        def arguments(state: ReviewState) -> Edit:
+            images = list(state.images[spot_check.draw(state, count, seed)])
+            return {"images": images, "adds": not edits.steps_since_draw(state, self.run.store.read().edits)}
+
+        return self._step("check", arguments).get("images", []) if _whole(count) and self.run.state.open.any() else []
 
     def accuracy(self) -> tuple[float, float, float]:
         """The share of all images that have the right name now, and its 95% interval, from the spot check alone."""
@@ -119,42 +165,159 @@ class Review:
         return (1.0, 1.0, 1.0) if check is None else (check.estimate, check.low, check.high)
 
     def counts(self) -> pd.DataFrame:
-        """Each category's `images`, and the `estimate`, `low` and `high` of its true count."""
-        check, categories = self._check(), self.run.categories()
-        table = spot_check.exact_counts(categories) if check is None else check.counts
+        """One row per `category`: its `images`, and the `estimate`, `low` and `high` of its true count."""
+        check, none = self._check(), np.empty(0, np.int64)
+        table = spot_check.true_counts(self.run.state, none, none) if check is None else check.counts
         return table.reset_index(drop=True)
 
     def export(self, out: PathLike, links: bool = False, progress: Progress = silent) -> int:
         """Write a .csv, .xlsx, .html or .zip, or else a folder per category. Returns how many images were missing."""
-        return hand_over(self.run, Path(out).expanduser(), links, progress)
+        return export(self.run, Path(out).expanduser(), links, progress)
 
-    @property
-    def _ledger(self) -> Ledger:
-        return self.run.edits.replay()
+    def locate(self, images: PathLike, progress: Progress = silent) -> int:
+        """Say which folder holds the run's images now, under any names. Returns how many are still missing."""
+        return Originals(self.run).locate(Path(images).expanduser(), progress)
 
-    def _check(self) -> SpotCheck | None:
-        """None when a person has vouched for every image."""
-        check = spot_check.evaluate(self.run)
-        if check is None and self.run.categories().open.any():
-            raise GCDError("The accuracy is not known yet. Answer the images that `spot_check` draws.")
-        return check
+    def for_request(self, request: str, seen: int) -> "Review":
+        """For the app. The next step is applied once under this id, unless others' steps since `seen` cross it."""
+        self._request = request, seen
+        return self
 
-    def _id(self, category: str) -> int:
-        if (index := self._ledger.find(str(category))) is None:
+    def _step(self, action: str, arguments: Callable[[ReviewState], Edit]) -> Edit:
+        """Save a step. Its arguments are worked out under the lock, from the latest result."""
+        with self._locked() as (log, request):
+            if log is None:
+                return {}
+            store, state = self.run.store, log.state
+            edit = {"id": request, "action": action, **arguments(state), "by": self._by, "revision": log.revision + 1}
+            self._refuse_if_stale(log, edit)
+            base, last = state, log.edits[-1] if log.edits else {}
+            if action == last.get("action") == "cut":  # A slide back and forth must not use up the groups' numbers.
+                base = replay(state, store.change(last).reversed(), [], self.run.model)
+            after = edits.apply(base, edit, store.model)
+            after = after.solved(store.model(after.refinement), base)
+            edit["moved"] = int(((after.category != state.category) & after.open).sum())
+            undone = [step for step in log.undone if not self._owns(step)]
+            self._save(log, after, [*log.edits, edit], undone, request, {request: Change.between(state, after)})
+            return edit
+
+    def _replay(self, step_id: str | None, undoing: bool) -> None:
+        with self._locked() as (log, request):
+            if log is None:
+                return
+            source, target = (log.edits, log.undone) if undoing else (log.undone, log.edits)
+            wanted = [each for each in source if (each["id"] == step_id if step_id else self._owns(each))]
+            if not wanted:
+                raise GCDError(f"There is nothing to {'undo' if undoing else 'redo'}: no such step of yours is left.")
+            step, change = wanted[-1], self.run.store.change(wanted[-1])
+            later = [each for each in log.edits if each["revision"] > step["revision"]]
+            if undoing:
+                change = change.reversed()
+            else:  # This reviewer's steps since are redone ones, which came before.
+                later = [each for each in later if not self._owns(each)]
+            switches = change.before.refinement != change.after.refinement
+            model = self.run.store.model(change.after.refinement if switches else log.state.refinement)
+            source = [each for each in source if each is not step]
+            target = [*target, step | {"by": self._by, "revision": log.revision + 1}]
+            done, undone = (source, target) if undoing else (target, source)
+            self._save(log, replay(log.state, change, later, model), done, undone, request, {})
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[Log | None, str]]:
+        """The latest log, or None if this request was applied before, and the request's id."""
+        request = self._request[0] if self._request else uuid.uuid4().hex
+        while True:
+            with (run := self.run).store.locked() as log:
+                if run is self.run:  # Or else the full run has just replaced its preview.
+                    is_repeat = self._request and request in {*log.requests, *(step["id"] for step in log.edits)}
+                    yield None if is_repeat else log, request
+                    return
+
+    def _save(
+        self,
+        log: Log,
+        state: ReviewState,
+        done: list[Edit],
+        undone: list[Edit],
+        request: str,
+        changes: dict[str, Change],
+    ) -> None:
+        requests = [*log.requests, request][-_REQUESTS:] if self._request else log.requests
+        self.run.store.write(Log(state, done, undone, requests, log.revision + 1), changes, log)
+
+    def _owns(self, step: Edit) -> bool:
+        return bool(step["by"] == self._by or step["revision"] <= self._inherited)
+
+    def _refuse_if_stale(self, log: Log, edit: Edit) -> None:
+        """Answers cross a step that changed their images to something else. Other steps cross its regroupings."""
+        if self._request is None or edit["action"] == "check":
+            return
+        state, about_images = log.state, edit["action"] in ABOUT_IMAGES
+        rows = state.rows(edits.images_of(edit)) if edit["action"] != "cut" else np.arange(len(state.images))
+        if edit["action"] == "answer":
+            ids = {name: state.find(name) for name in set(edit["answers"].values())}
+            rows = rows[state.category[rows] != [ids[name] for name in edit["answers"].values()]]
+        for step in (*log.edits, *log.undone):
+            is_news = step["revision"] > self._request[1] and step["by"] != self._by and step["action"] != "check"
+            if is_news and (about_images or step["action"] not in ABOUT_IMAGES):
+                crossed = rows[self.run.store.change(step).touches(state)[rows]]
+                if len(crossed):
+                    (name,) = state.name_of(crossed[:1])
+                    raise ConflictError(f"Another reviewer has just changed these images. They are now in '{name}'.")
+
+    def _id(self, state: ReviewState, category: str) -> int:
+        index = state.find(str(category))
+        if index is None or (self._request and not state.sizes[index]):
             raise GCDError(
                 f"There is no category named '{category}'. It may have been renamed or merged. Choose again."
             )
         return index
 
-    def _typical(self, index: int) -> list[str]:
-        return self._names(typical_rows(self.run.review_space, np.flatnonzero(self.run.categories().category == index)))
+    def _merging(self, state: ReviewState, category: str, into: str) -> Edit:
+        source, target = self._id(state, category), self._id(state, into)
+        name = next(
+            (each for at in (target, source) if not is_placeholder(each := state.names[at])), state.names[target]
+        )
+        typical = self._typical(state, source) + self._typical(state, target)
+        return {"category": source, "into": target, "name": name, "typical": typical}
 
-    def _names(self, rows: np.ndarray) -> list[str]:
-        return list(self._ledger.images[rows])
+    def _typical(self, state: ReviewState, index: int, without: Any = ()) -> list[str]:
+        members = np.flatnonzero(state.category == index)
+        return cards.typical(self.run.model, state, members[~np.isin(members, without)])
 
-    def _listed(self, images: Iterable[str] | str) -> list[str]:
-        one = isinstance(images, str | os.PathLike) or not isinstance(images, Iterable)
-        return self._names(self._ledger.rows(map(str, [images] if one else images)))
+    def _check(self) -> SpotCheck | None:
+        """None when every image has a label or an answer."""
+        check = spot_check.evaluate(self.run.model, self.run.state)
+        if check is None and self.run.state.open.any():
+            raise GCDError("The accuracy is not known yet. Answer the images that `spot_check` draws.")
+        return check
+
+
+@contextmanager
+def promote_preview(run: Run, start: ReviewState) -> Iterator[None]:
+    """Give a run that is being finished its preview's labels and steps. Cuts are of another tree, and stay behind."""
+    if (preview := run.preview) is None:
+        yield
+        return
+    with preview.store.locked() as log:
+        (run.path / EDITS).unlink(missing_ok=True)  # From an earlier attempt to finish.
+        if steps := [step for step in log.edits if step["action"] != "cut"]:
+            model, state = run.store.model(""), log.state
+            kept = {state.names[at] for at in np.unique(state.evidence.label) if at >= state.known}
+            names = {name: name.replace("new", "preview", 1) for name in kept if is_placeholder(name)}
+            state = replace(state, names=[names.get(name, name) for name in state.names], cut=None)
+            state = edits.transfer(state, model.category, edits.taught_classes(state, model)).solved(model)
+            changes = {step["id"]: preview.store.change(step).renamed(names) for step in steps}
+            steps = [step | {"replayed": 0} for step in steps]
+            run.store.write(Log(state, steps, [], log.requests, log.revision), changes, Log(start, [], [], [], 0))
+        yield
+
+
+def _listed(images: Iterable[str] | str) -> list[str]:
+    one = isinstance(images, str | os.PathLike) or not isinstance(images, Iterable)
+    if not (names := list(map(str, [images] if one else images))):
+        raise GCDError("No image of this run was chosen. Select at least one.")
+    return names
 
 
 def _name(image: object, name: object) -> str:

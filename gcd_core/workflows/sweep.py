@@ -14,8 +14,7 @@ from gcd_core.errors import GCDError, option
 from gcd_core.learn import ranks
 from gcd_core.learn.methods import registry
 from gcd_core.learn.recipe import Recipe, resolve
-from gcd_core.runs import sweep as layout
-from gcd_core.runs.format import VERSION
+from gcd_core.runs.format import SWEEP, VERSION
 from gcd_core.runs.sweep import Sweep
 from gcd_core.runs.writer import check_place, check_same_code
 from gcd_core.settings import catalogue, stored
@@ -42,7 +41,7 @@ def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path
     wanted = resolve_cells(cells, dataset.suggested)
     for recipe in wanted:
         recipe.check(dataset)
-    check_place(folder, dataset, layout.MANIFEST)
+    check_place(folder, dataset, SWEEP)
     lock = FileLock(folder / ".lock")
     with lock:
         planned = _register(folder, dataset, wanted)
@@ -99,8 +98,8 @@ def _like_the_others(sweep: Sweep, settings: Settings) -> Settings:
 def _register(folder: Path, dataset: Dataset, wanted: Sequence[Recipe]) -> dict[str, Recipe]:
     """Name each wanted run's cell, adding those that the sweep lacks."""
     manifest = {"origin": dataset.origin, "fingerprint": dataset.fingerprint, "classes": len(dataset.classes)}
-    if not (folder / layout.MANIFEST).exists():
-        write_json(folder / layout.MANIFEST, {"format": VERSION, **manifest, "cells": {}})
+    if not (folder / SWEEP).exists():
+        write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": {}})
     sweep = Sweep(folder)
     if sweep.manifest["fingerprint"] != dataset.fingerprint:
         raise GCDError(f"{folder} holds a sweep on other images or labels. Choose another {option('out')}.")
@@ -117,7 +116,7 @@ def _register(folder: Path, dataset: Dataset, wanted: Sequence[Recipe]) -> dict[
         planned[name] = recipe.using(stored.kept(cells[name], recipe.settings))
     described = {name: info.model_dump() for name, info in methods.items()}
     write_json(
-        folder / layout.MANIFEST,
+        folder / SWEEP,
         {"format": VERSION, **manifest, "cells": cells, "chosen": chosen, "methods": described},
     )
     return planned

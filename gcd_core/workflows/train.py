@@ -1,22 +1,29 @@
 """From a dataset and a recipe to a finished run folder."""
 
 import logging
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
+
+from gcd_core.analysis.shortcuts import probe_rows
 from gcd_core.data.dataset import Dataset
-from gcd_core.learn import ranks
+from gcd_core.learn import probes, ranks
+from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.devices import choose_device, explaining_memory
-from gcd_core.learn.encoders import build_encoder
+from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.fitting import Fit
+from gcd_core.learn.inference import model_of
+from gcd_core.learn.methods.base import Method
 from gcd_core.learn.recipe import Recipe
-from gcd_core.learn.trainer import model_state
+from gcd_core.learn.trainer import model_state, serialised
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
 from gcd_core.runs.reader import Run
+from gcd_core.support.files import write_arrays
 from gcd_core.support.progress import Progress
 from gcd_core.workflows import preview
 from gcd_core.workflows.record import Recorder
-from gcd_core.workflows.save_model import save_model
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +70,17 @@ def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -
         recorder = Recorder(folder, dataset, fit.estimate, resume_at=fit.first)
         for epoch in fit.epochs():
             recorder.record(epoch.number, epoch.readout, epoch.logged, epoch.round)
-        if recorder.full:
-            save_model(recorder, encoder, fit.method, model_state(encoder.tuned(), fit.method))
-        with preview.handing_over(folder):
-            recorder.finish(epoch.readout.embedding, fit.method.rule)
+        finish(recorder, encoder, fit.method, model_state(encoder.tuned(), fit.method), epoch.readout.embedding)
+
+
+def finish(recorder: Recorder, encoder: Encoder, method: Method, state: weights.State, embedding: np.ndarray) -> None:
+    """Write a trained model, with what the shortcuts page shows of a classifier."""
+    if not recorder.full:
+        recorder.finish(recorder.plain_model(embedding), method.rule)
+        return
+    if encoder.backbone is not None and method.probabilities(encoder.frozen[:2]) is not None:
+        backbone, run = encoder.backbone.with_tensors(weights.below(state, "backbone.")), recorder.run
+        seen = probes.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
+        write_arrays(run.path / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
+    model = model_of(encoder, method, recorder.category, recorder.category_of, embedding)
+    recorder.finish(model, method.rule, serialised(state))

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 
+import gcd_core
 from gcd_core.analysis import classes, frame, rounds, tradeoffs, tsne
 from gcd_core.cli import main
 from gcd_core.cluster.geometry import normalise
@@ -133,15 +134,15 @@ def test_warm_frames_keep_neighbours_and_do_not_jump():
 
 
 def test_cards_and_a_category_that_mirrors_a_column(run):
-    edited = run.categories()
+    edited = run.state
     colour = run.images["image"].str.extract("(red|green|blue|yellow)")[0]
     extras = pd.DataFrame({"site": np.where(colour == "blue", "lake", np.arange(48) % 3), "camera": "one"})
     blue = edited.names[edited.category[colour == "blue"][0]]
     assert issues.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
 
     reds = np.flatnonzero(colour == "red")
-    run.edits.add("split", images=run.images["image"][reds[:5]].tolist(), name="also red")
-    seen = cards.overview(run, run.categories())
+    gcd_core.Review(run).answer(dict.fromkeys(run.index[reds[:5]], "also red"), only_these=True)
+    seen = cards.overview(run.model, run.state)
     assert seen.table["images"].tolist() == [12, 7, 12, 12, 5]
     assert seen.table["nearest known"][4] == "red"
     assert seen.table.nlargest(2, "similarity")["nearest"].sort_values().tolist() == ["also red", "red"]

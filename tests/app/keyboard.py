@@ -29,5 +29,6 @@ class Person:
         options = self.page.locator(".option > button").evaluate_all(
             "all => all.map(each => [each.querySelector('b').textContent, each.querySelector('kbd').textContent])"
         )
-        self.press(*([dict(options)[name]] if name in dict(options) else [*name, "Enter"]))
+        keys = dict(options).get(name, name).removesuffix(" ⏎").removeprefix("Enter")
+        self.press(*keys, "Enter")
         return name

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from urllib.parse import urlparse
 
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from playwright.sync_api import expect
 import gcd_core
 from benchmarks.server import serving
 from tests.app.keyboard import Person
-from tests.browser import choose, click, open_tab, settle
+from tests.browser import click, open_tab, settle
 from tests.support import COLOURS, QUICK, write_images
 
 
@@ -18,7 +19,10 @@ def colour_of(image):
     return re.search("|".join(COLOURS), image)[0]
 
 
-@pytest.mark.slow
+def checked(run):
+    return gcd_core.open_run(run).predictions()["checked"].sum()
+
+
 def test_the_whole_job(page, tmp_path):
     photos = write_images(tmp_path / "photos", lambda colour, number: f"{colour}{number}.png")
     later = write_images(tmp_path / "later", lambda colour, number: f"may-{colour}{number}.png", per_class=2, seed=4)
@@ -53,19 +57,52 @@ def test_the_whole_job(page, tmp_path):
         person = Person(page, colour_of)
         first = person.shown()
         person.press(*"slip", "Enter")
-        expect(page.get_by_text(re.compile(r"Named 1 image slip\. That moved \d+ other images"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"Named 1 image slip, which moved \d+ other images"))).to_be_visible()
         person.press("Control+z")
         expect(page.get_by_text("Undone: named 1 image slip")).to_be_visible()
         assert person.shown() == first
         person.press("+")
         expect(page.locator(".viewer p")).to_have_text(f"{first[0]} · Click or press Esc to close.")
         person.press("Escape")
-        for _ in range(7):
+        for _ in range(4):
             person.answer()
+        expect(page.get_by_text("4 images checked")).to_be_visible()
+
+    # The app is down. Answers wait in the tab, and reach the disk once when it is back.
+    for _ in range(2):
+        person.answer()
+    expect(page.get_by_text("2 steps are not saved yet")).to_be_visible()
+    assert checked(home / "garden") == 4
+    with serving(home, port=urlparse(app).port):
+        expect(page.get_by_text("6 images checked")).to_be_visible()
+        expect(page.get_by_text("not saved yet")).to_have_count(0)
+        assert len(gcd_core.open_run(home / "garden").store.read().edits) == checked(home / "garden") == 6
+
+        # A second tab answers the same question, too late. Its undo cannot reach the first tab's steps.
+        page.reload()
+        second = page.context.new_page()
+        second.goto(page.url)
+        other = Person(second, colour_of)
+        assert other.shown() == person.shown()
+        name = person.answer()
         expect(page.get_by_text("100% of the images have a name · 3 of 3 categories named · 7 images")).to_be_visible()
+        other.press(*"2-piece suit", "Enter")
+        expect(
+            second.get_by_text(f"Another reviewer has just changed these images. They are now in '{name}'")
+        ).to_be_visible()
+        expect(second.get_by_role("button", name="Undo Ctrl Z")).to_be_disabled()
+        click(second, "Name them 2-piece suit anyway")
+        expect(second.get_by_text("Named 1 image 2-piece suit")).to_be_visible()
+        person.press("Control+z")
+        expect(page.get_by_text("A later step builds on this one")).to_be_visible()
+        click(page, "Dismiss")
+        for keys, words in (("Control+z", "Undone"), ("Control+Shift+z", "Redone"), ("Control+z", "Undone")):
+            other.press(keys)
+            expect(second.get_by_text(f"{words}: named 1 image 2-piece suit")).to_be_visible()
+        second.close()
 
         click(page, "Refine the model")
-        expect(page.get_by_text("Refined on your answers")).to_be_visible()
+        expect(page.get_by_text("Last step: refined the model, which moved")).to_be_visible()
         open_tab(page, "Spot check")
         page.get_by_label("Images to draw").fill("5")
         page.keyboard.press("Enter")
@@ -105,14 +142,13 @@ def own(finished_run, home, request):
     return gcd_core.open_run(shutil.copytree(finished_run.path, home / request.node.name))
 
 
-@pytest.mark.slow
 def test_cards_are_named_merged_split_and_opened(page, app, own):
     page.goto(f"{app}/review?run={own.path.name}&tab=Cards")
     cards = page.locator(".card")
     colours = [colour_of(cards.nth(at).locator(".tile").first.get_attribute("title")) for at in (0, 1)]
     cards.first.locator("input").click()
     page.keyboard.type("<b>Sky\nSun\n")
-    expect(page.get_by_text("Last step: named a category Sun")).to_be_visible()
+    expect(page.get_by_text("Named a category Sun")).to_be_visible()
     assert set(own.predictions()["category"]) == {"<b>Sky", "Sun", "green", "red"}
 
     cards.nth(0).locator("p").first.drag_to(cards.nth(1).locator("p").first)
@@ -120,10 +156,10 @@ def test_cards_are_named_merged_split_and_opened(page, app, own):
     click(page, "Split Sun")
     expect(cards).to_have_count(4)
     page.get_by_role("slider", name="Coarser or finer").fill("7")
-    expect(page.get_by_text("Last step: cut the tree into 7")).to_be_visible()
-    for step in ("split", "merged", "named"):
+    expect(page.get_by_text("Cut the tree into 7")).to_be_visible()
+    for step in ("cut", "split", "merged"):
         page.get_by_role("button", name="Undo").click()
-        expect(page.get_by_text(f"Last step: {step}")).to_be_visible()
+        expect(page.get_by_text(f"Undone: {step}")).to_be_visible()
         settle(page)
 
     click(page, "Open Sun")
@@ -132,8 +168,9 @@ def test_cards_are_named_merged_split_and_opened(page, app, own):
     image = tile.get_attribute("title")
     tile.click()
     expect(page.get_by_role("button", name="Name 1 ticked")).to_be_visible()
-    choose(page, "Name", "green")
+    page.get_by_label("Name", exact=True).fill("green")
     click(page, "Name 1 ticked")
+    expect(page.get_by_text("Named 1 image green")).to_be_visible()
     table = own.predictions().set_index("image")
     assert (colour_of(image), *table.loc[image, ["category", "checked"]]) == (colours[1], "green", True)
     assert (table["category"] == "Sun").sum() > 6
@@ -148,11 +185,13 @@ def test_a_sheet_by_keyboard_and_a_lasso(page, app, own):
     person.press("ArrowRight", "Space", *"Sky", "Enter")
     expect(page.get_by_text("Named 11 images Sky")).to_be_visible()
     person.press("?")
-    expect(page.get_by_text("Not sure of")).to_be_visible()
+    expect(page.get_by_text("as not sure")).to_be_visible()
     assert person.shown() == [sheet[1]]
     person.press("Delete")
     expect(page.get_by_text("Excluded 1 image")).to_be_visible()
     assert sheet[1] not in set(own.predictions()["image"])
+    person.press(*"gre", "Enter")
+    expect(page.get_by_text("Named 1 image green")).to_be_visible()
 
     page.goto(f"{app}/evolution?run={own.path.name}")
     box = page.locator("canvas.map").bounding_box()

@@ -32,10 +32,29 @@ def test_numbers_are_kept_and_new_categories_follow_them(none):
     assert model.predict(blobs(seed=1)[0])[:60].tolist() == [70] * 30 + [5] * 30
 
 
-def test_predict_repeats_the_fit_on_overlapping_classes():
-    points, _, labels = blobs(noise=0.5)
-    model = Discoverer(k=4).fit(points, labels)
-    np.testing.assert_array_equal(model.predict(points.astype(np.float16)), model.labels_)
+def test_predict_is_nearly_as_good_as_the_true_centres_on_new_rows_of_overlapping_classes():
+    (points, truth, labels), more = blobs(per_class=100, noise=0.3), blobs(per_class=100, noise=0.3, seed=1)[0]
+    best = adjusted_rand_score(truth, more[:, :4].argmax(axis=1))
+    assert adjusted_rand_score(truth, Discoverer(k=4).fit(points, labels).predict(more)) > best - 0.1
+
+
+@pytest.mark.parametrize(
+    ("use", "words"),
+    [
+        (lambda: Discoverer(clustering="typo").fit(POINTS), "clustering='typo'.*'communities'"),
+        (lambda: Discoverer(novelty=-5).fit(POINTS), "novelty=-5.*0"),
+        (lambda: Discoverer(frozen_share=2).fit(POINTS), "frozen_share=2.*1"),
+        (lambda: Discoverer().fit(POINTS).cut(-3), "no cut at -3"),
+        (lambda: Discoverer().cut(3), "not fitted"),
+    ],
+)
+def test_misuse_is_explained(use, words):
+    with pytest.raises(GCDError, match=words):
+        use()
+
+
+def test_numpys_numbers_are_parameters_too():
+    assert Discoverer(np.int64(4), np.int64(1), novelty=np.float32(2), whitening=np.True_).fit(POINTS).k_ == 4
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_markup_stays_text_in_latex_and_figures():
 
 
 def test_tables_and_parquet_carry_the_edits(run, tmp_path):
-    run.edits.add("rename", category=0, name="Leaf")
+    gcd_core.Review(run).rename(run.names[0], "Leaf")
     assert (pd.read_csv(exported(run, tmp_path / "a.csv"))["category"] == "Leaf").sum() == 12
     assert "Leaf & known & 12 & 6" in exported(run, tmp_path / "a.tex", "--what=categories").read_text()
     atlas = pd.read_parquet(exported(run, tmp_path / "a.parquet"))
@@ -94,7 +94,7 @@ def test_a_sweeps_figures(tmp_path, refusal):
 
 
 def test_a_notebook_gets_the_player_and_names_stay_text(run):
-    run.edits.add("rename", category=0, name="</iframe><script>")
+    gcd_core.Review(run).rename(run.names[0], "</iframe><script>")
     shown = run._repr_html_()
     assert shown.startswith("<p>NC-GCD · 48 images")
     assert (shown.count("<iframe"), shown.count("</iframe>"), shown.count("<script")) == (1, 1, 0)

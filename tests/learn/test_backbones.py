@@ -134,7 +134,6 @@ def test_the_same_weights_in_another_model_or_precision_are_cached_apart(monkeyp
     assert len({*found, folder()}) == 4
 
 
-@pytest.mark.slow
 def test_every_method_trains_and_predicts_on_a_second_device(benchmark_folder, cold_cache, tmp_path):
     done = python(ROOT / "tests/second_device.py", benchmark_folder, tmp_path)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -59,3 +59,13 @@ def test_only_the_new_images_are_encoded(method, photos, tmp_path, cold_cache, r
     assert third["may/yellow.png"] == third["june/yellow.png"] == third["unlabelled/yellow00.png"]
     with pytest.raises(GCDError, match="different run"):
         gcd_core.add(run, may, run.path)
+
+
+def test_an_array_keeps_its_order_and_a_repeat_never_hides_later_answers(review, tmp_path):
+    batch = blobs(k=6, per_class=20, seed=1)[0]
+    later = gcd_core.add(review.run, batch, tmp_path / "later").predictions()
+    assert later["image"].tolist() == [*map(str, range(180)), *(f"batch 2/{row}" for row in range(120))]
+    assert gcd_core.add(review.run, batch, tmp_path / "later").predictions().equals(later)
+    review.answer({"60": "fox"})
+    with pytest.raises(GCDError, match="before the latest steps"):
+        gcd_core.add(review.run, batch, tmp_path / "later")

@@ -3,12 +3,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gcd_core
 from gcd_core import GCDError, Review
-from gcd_core.cluster.spreading import Evidence, Spreader
-from gcd_core.review import cards
+from gcd_core.analysis.classes import category_names
+from gcd_core.cluster.model import CategoryModel
+from gcd_core.review import cards, edits
+from gcd_core.review.labels import ReviewState
 from tests.support import QUICK, ROOT, blobs, contents
 
 
@@ -82,13 +85,12 @@ def test_a_split_leaves_the_labelled_images_and_an_answer_names_a_merged_nameles
 
 
 def test_an_exception_leaves_a_nameless_category_without_taking_it_along(review):
-    before, row = result(review), review.run.categories().images.get_loc("70")
-    typical = cards.stand_ins(review.run, review.run.categories().category[row], np.array([row]))
-    review.run.edits.add("answer", answers={"70": "c0"}, typical=typical)
+    before = result(review)
+    review.answer({"70": "c0"}, only_these=True)
     assert np.mean(np.array(result(review)[60:90]) == before[60]) >= 0.75
 
 
-def test_cuts_are_nested_keep_names_apart_and_count_as_one_step(review):
+def test_cuts_are_nested_keep_names_apart_and_undo_in_turn(review):
     before = result(review)
     counts = []
     for k in (1, 3, 5, 6, 9):
@@ -99,37 +101,59 @@ def test_cuts_are_nested_keep_names_apart_and_count_as_one_step(review):
     assert counts[3:] == [6, 9]
     review.undo()
     assert result(review) == before
-    drawing = cards.tree_drawing(review.run)
+    review.undo()
+    assert len(set(result(review))) == counts[2]
+    drawing = cards.tree_drawing(review.run.model, review.run.state)
     assert [branch[2] for branch in drawing["branches"]] == list(range(drawing["finest"], 1, -1))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_what_a_person_said_survives_any_steps_and_each_is_undone(review, seed):
-    rng, said, history = np.random.default_rng(seed), {}, []
-    for step in rng.permutation([*"aaaaaacccsxup", "refine" if seed < 2 else "c"]):
-        history.append((len(review.run.edits.entries()), review.run.predictions()))
-        image = str(rng.choice([row for row in range(180) if str(row) not in said]))
-        if step == "a":
-            said[image] = str(rng.choice([truth(image), "odd", "c0"]))
-            review.answer({image: said[image]})
-        else:
-            {
-                "c": lambda: review.cut(int(rng.integers(1, 15))),
-                "s": lambda: review.split(review.run.predictions()["category"].mode()[0]),
-                "x": lambda image=image: review.exclude(image),
-                "u": lambda image=image: review.not_sure(image),
-                "p": lambda: review.spot_check(5),
-                "refine": review.refine,
-            }[step]()
-        assert {image: result(review)[int(image)] for image in said} == said
-        assert gcd_core.open_run(review.run.path).predictions().equals(review.run.predictions())
-    for count, table in reversed(history):
-        if len(review.run.edits.entries()) > count:
-            review.undo()
-        if review.run.edits.entries()[-1:] == [] or review.run.edits.entries()[-1]["action"] != "cut":
-            assert len(review.run.edits.entries()) < count or review.run.predictions().equals(table)
-    with pytest.raises(GCDError, match="nothing to undo"):
-        review.undo()
+@pytest.mark.parametrize("order", [1, -1])
+def test_contrary_answers_inside_one_group_divide_it_in_either_order(review, order):
+    review.merge(result(review)[60], result(review)[90])
+    for image, name in [("67", "cat"), ("97", "dog")][::order]:
+        review.answer({image: name})
+    assert result(review)[60:120] == ["cat"] * 30 + ["dog"] * 30
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_so_they_do_in_a_group_that_the_model_made(order):
+    review = Review(gcd_core.discover(blobs(k=3)[0], k=2, epochs=0))
+    first, second = np.flatnonzero(pd.Series(result(review)[::30]).duplicated(keep=False)) * 30
+    for row, name in [(first + 7, "cat"), (second + 7, "dog")][::order]:
+        review.answer({str(row): name})
+    assert (result(review)[first : first + 30], result(review)[second : second + 30]) == (["cat"] * 30, ["dog"] * 30)
+
+
+def test_refining_keeps_the_runs_settings():
+    settings = {"novelty": 0, "whitening": False, "frozen_share": 0.25, "beta": 2, "epochs": 1, "hidden": 8}
+    review = Review(gcd_core.discover(blobs()[0], k=4, **settings))
+    review.refine()
+    assert settings.items() <= review.run.training(review.run.state.refinement).settings.items()
+
+
+def test_a_run_that_gives_the_frozen_features_no_weight_is_as_sure_and_takes_more_images():
+    points, _, labels = blobs()
+    runs = [gcd_core.discover(points, labels=labels, k=4, epochs=1, frozen_share=share) for share in (0, 0.5)]
+    assert [run.predictions()["confidence"][:60].min() > 0.8 for run in runs] == [True, True]
+    later = gcd_core.add(runs[0], blobs(k=5, per_class=10, seed=1)[0]).predictions()["category"]
+    assert later[120:].tolist() == np.repeat([*later[:120:30], "new 3"], 10).tolist()
+
+
+@pytest.mark.parametrize("method", ["auto", "simgcd", "ncgcd"])
+def test_confirming_a_name_leaves_predict_as_it_was(method):
+    (points, _, labels), more = blobs(noise=0.35), blobs(per_class=75, noise=0.35, seed=1)[0]
+    review = Review(gcd_core.discover(points, labels=labels, k=4, method=method, epochs=20, hidden=16, map_points=50))
+    before = gcd_core.predict(review.run, more)
+    assert before["category"].nunique() > 1
+    assert review.answer({"1": result(review)[1]}) == 0
+    assert gcd_core.predict(review.run, more).equals(before)
+
+
+def test_the_map_shows_the_names_that_answers_gave(review):
+    review.answer({"60": "fox", "90": "fox"})
+    review.rename("c0", "hen")
+    names = np.array(category_names(review.run))[review.run.category[review.run.state.rows(["0", "60", "90", "120"])]]
+    assert (names[0], sorted(names[1:3]), names[3]) == ("hen", ["fox", "fox (2)"], result(review)[120])
 
 
 def test_a_piece_that_refining_cuts_off_keeps_its_name(tmp_path):
@@ -140,7 +164,7 @@ def test_a_piece_that_refining_cuts_off_keeps_its_name(tmp_path):
     before = review.run.predictions()["category"]
     assert (before.nunique(), before.groupby(truth).nunique().max()) == (4, 1)
     review.refine()
-    assert review.run.model.training.k > 4
+    assert review.run.model.k > 4
     assert review.run.predictions()["category"].tolist() == before.tolist()
 
 
@@ -171,7 +195,7 @@ def test_refining_images_needs_only_the_cache_and_says_so_if_that_is_gone(photos
     shutil.rmtree(cold_cache)
     with pytest.raises(GCDError, match="not in the cache"):
         review.refine()
-    assert len(review.run.edits.entries()) == 2
+    assert len(review.run.store.read().edits) == 2
 
 
 def test_a_first_release_run_with_edits_can_be_reviewed(tmp_path):
@@ -197,12 +221,11 @@ def test_a_first_release_run_with_edits_can_be_reviewed(tmp_path):
 def test_a_bad_step_is_explained_and_changes_nothing(review, step, words):
     with pytest.raises(GCDError, match=words):
         step(review)
-    assert review.run.edits.entries() == []
+    assert review.run.store.read().edits == []
 
 
 def test_an_answer_reaches_a_whole_large_category_and_much_evidence_is_thinned():
     points, group, _ = blobs(k=2, per_class=8000)
-    said = np.where(np.arange(16000) < 1000, 0, -1)
-    said[9000] = 2
-    spread = Spreader(points, group, 16).spread(Evidence(group, said, said == 2, np.array([True, False, True])))
-    assert spread.category.tolist() == [0] * 8000 + [2] * 8000
+    labels, model = np.where(np.arange(16000) < 1000, 0, -1), CategoryModel(group, group, points, points)
+    start = ReviewState.unreviewed(pd.Index(map(str, range(16000))), ["a", "new 1"], labels, group).solved(model)
+    assert edits.answer(start, {"9000": "b"}).solved(model, start).category.tolist() == [0] * 8000 + [2] * 8000

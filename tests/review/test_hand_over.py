@@ -58,7 +58,7 @@ def test_changed_and_missing_originals_are_counted_and_equal_names_both_arrive(p
     photos = shutil.copytree(photos, tmp_path / "photos")
     shutil.copy(photos / "red/red00.png", photos / "unlabelled/RED00.png")
     review = Review(gcd_core.discover(photos, tmp_path / "run", **QUICK))
-    copies = near_duplicates(review.run, review.run.categories()).set_index("image")["group"]
+    copies = near_duplicates(review.run.model, review.run.state).set_index("image")["group"]
     assert copies["red/red00.png"] == copies["unlabelled/RED00.png"]
     (photos / "red/red01.png").unlink()
     Image.new("RGB", (9, 9)).save(photos / "red/red02.png")

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 import gcd_core
+from gcd_core.cluster.geometry import unit
 from gcd_core.learn.backbone.loading import load_backbone
 from gcd_core.review.naming import GENERAL_LIST, Namer
 from gcd_core.review.text_tower import TextTower
@@ -112,14 +113,14 @@ def test_the_text_tower(tiny):
 
 def test_suggestions_and_search_rank_by_the_cosine_with_the_text(tiny, photos, finished_run, tmp_path):
     run = gcd_core.discover(photos, tmp_path / "run", epochs=1, hidden=8, backbone=str(tiny.folder), image_size=32)
-    namer, names = Namer(run), ["red", "green fox", "blue"]
+    namer, names = Namer(run.path), ["red", "green fox", "blue"]
     assert namer.suggest([np.arange(3)]) == [[]]
     namer.keep_list(["red", "", " green  fox", "blue", "blue"])
-    fit = run.features @ TextTower(str(tiny.folder))([f"a photo of {name}" for name in names]).T
-    assert Namer(run).own_list() == names
+    fit = unit(run.model.features) @ TextTower(str(tiny.folder))([f"a photo of {name}" for name in names]).T
+    assert Namer(run.path).own_list() == names
     assert namer.suggest([np.array([7])]) == [[names[at] for at in np.argsort(-fit[7])]]
     assert namer.search("blue")[0] == fit[:, 2].argmax()
-    assert not Namer(finished_run).model
+    assert not Namer(finished_run.path).model
 
 
 def test_the_bundled_names_are_those_of_the_list():

@@ -3,6 +3,7 @@ import pytest
 
 import gcd_core
 from benchmarks.review import Person, calibration_error, spot_checks
+from gcd_core.review.edits import steps_since_draw
 from gcd_core.review.spot_check import errors_among, evaluate
 from tests.support import ROOT
 
@@ -31,8 +32,8 @@ def test_only_drawn_images_enter_the_estimate_and_none_vouches_for_itself(review
     assert low < estimate < high < 1
     review.answer({image: f"c{int(image) // 30}" for image in review.spot_check(20, seed=1)})
     review.answer({image: f"c{int(image) // 30}" for image in review.ask(12)})
-    check = evaluate(review.run)
-    assert (len(check.table), check.edits_since) == (40, 1)
+    check = evaluate(review.run.model, review.run.state)
+    assert (len(check.table), steps_since_draw(review.run.state, review.run.store.read().edits)) == (40, 1)
     review.answer({image: f"c{int(image) // 30}" for image in review.spot_check(500)})
     assert review.accuracy() == (1, 1, 1)
     assert review.counts().eval("images == low == high").all()
@@ -44,19 +45,18 @@ def clothes(tmp_path_factory, cache):
     return gcd_core.discover(ROOT / "assets/demo/features.npz", folder, k="auto", epochs=2, hidden=64, map_points=50)
 
 
-@pytest.mark.slow
-def test_on_real_features_the_intervals_hold_the_truth(clothes):
-    checks = list(spot_checks(clothes, 20))
+@pytest.mark.parametrize(("size", "width"), [(10, 0.6), (100, 0.16)])
+def test_on_real_features_the_intervals_hold_the_truth(clothes, size, width):
+    checks = list(spot_checks(clothes, 20, size))
     assert np.mean([check["Holds the accuracy"] for check in checks]) >= 0.9
-    assert np.mean([check["Holds a category's count"] for check in checks]) >= 0.9
-    assert np.mean([check["Width"] for check in checks]) < 0.16
+    assert np.mean([check["Holds a category's count"] for check in checks]) >= 0.95
+    assert np.mean([check["Width"] for check in checks]) < width
 
 
 def test_on_real_features_answers_raise_the_accuracy_and_confidence_is_a_probability(clothes):
     review, person = gcd_core.Review(clothes), Person(clothes)
     person.answer(review, 40)
-    right, ledger = person.rights(clothes), clothes.edits.replay()
-    unanswered = ledger.categories().open
+    right, unanswered = person.rights(clothes), clothes.state.open
     assert right[unanswered].mean() > 0.75
-    assert calibration_error(clothes.spread(ledger).confidence[unanswered], right[unanswered]) < 0.1
+    assert calibration_error(clothes.state.confidence[unanswered], right[unanswered]) < 0.1
     assert calibration_error(np.array([0.95, 0.95, 0.25]), np.array([True, False, False])) == pytest.approx(1.15 / 3)

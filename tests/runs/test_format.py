@@ -18,7 +18,7 @@ def read_everything(path):
     run = gcd_core.open_run(path)
     rounds = [run.round(epoch) for epoch in run.rounds]
     snapshots = [run.snapshot(epoch) for epoch in run.epochs]
-    return run.summary, player.pack({"run": run}), cards.overview(run, run.categories()), rounds, snapshots
+    return run.summary, player.pack({"run": run}), cards.overview(run.model, run.state), rounds, snapshots
 
 
 def test_a_run_and_a_sweep_in_format_1_open_whole(tmp_path):
@@ -41,7 +41,7 @@ def test_a_run_and_a_sweep_in_format_1_open_whole(tmp_path):
     ],
 )
 def test_a_damaged_file_is_named(run, name, keep):
-    run.edits.add("rename", category=0, name="x")
+    gcd_core.Review(run).rename(run.names[0], "x")
     content = (run.path / name).read_bytes()
     (run.path / name).write_bytes(content[: int(keep * len(content))])
     with pytest.raises(GCDError, match="damaged") as caught:

@@ -42,7 +42,6 @@ def results(folder):
     return [(folder / name).read_bytes() for name in ("predictions.csv", "summary.json", "epochs/00003.json")]
 
 
-@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(photos, finished_run, cold_cache, tmp_path):
     done = python("-c", KILL_AT_EACH_WRITE, "train", photos, "--out", tmp_path / "run", *flags(SETTINGS))
     kills, status = map(int, done.stdout.split()[-2:])

@@ -54,10 +54,11 @@ def test_answers_names_and_exclusions_outlast_the_preview(train):
     table = run.predictions()
     assert [category_of(run, colour) for colour in (*nameless[:2], "red")] == ["lichen", "lemon", "cherry"]
     assert (table.attrs, len(table), table["image"][table["checked"]].tolist()) == ({}, 47, [answered])
-    with pytest.raises(GCDError, match="replaced this preview"):
-        stale.edits.add("unsure", images=[answered])
+    Review(stale).answer({answered: "lime"})
+    assert category_of(run, nameless[1]) == "lime"
     review.undo()
-    assert len(run.predictions()) == 48
+    review.undo()
+    assert (len(run.predictions()), category_of(run, "red")) == (48, "red")
 
 
 def test_a_merge_into_a_known_class_and_a_split_carry_over(train):
@@ -71,7 +72,7 @@ def test_a_merge_into_a_known_class_and_a_split_carry_over(train):
 
     run = train(meanwhile)
     assert category_of(run, "red") == category_of(run, "yellow") == "sunny"
-    assert run.categories().names[run.manifest.known.index("red")] == "sunny"
+    assert run.state.names[run.manifest.known.index("red")] == "sunny"
     assert parts[0].replace("new", "preview") in set(run.predictions()["category"])
 
 

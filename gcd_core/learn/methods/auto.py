@@ -1,7 +1,7 @@
 """The default recipe: NC-GCD's training, with the Discoverer to make its rounds and its result.
 
 Alignment pulls an image to its cluster's prototype whether or not it belongs there, after which the embedding
-only repeats the mistake. The frozen features have not been pulled, so they keep a say in every round.
+only repeats the mistake. The frozen features have not been pulled, so they count in every round.
 """
 
 from collections.abc import Callable
@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from gcd_core.cluster.discoverer import Discoverer
+from gcd_core.cluster.clusterer import Clusterer, Params
 from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.graph import graph_size
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import nearest_centre
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.learn.methods.base import Task, to_numpy
 from gcd_core.learn.methods.ncgcd import NCGCD
-from gcd_core.settings import schema
 from gcd_core.settings.schema import Epochs, Share, Weight
 
 _LARGE = 20_000
@@ -27,6 +27,8 @@ _LARGE = 20_000
 class Auto(NCGCD):
     title = "Auto"
     needs_labels = False
+    many_backbones = True
+    k_pilot = (4, 15)
     paper: ClassVar[dict[str, Any]] = {}
 
     class Settings(NCGCD.Settings):
@@ -48,7 +50,7 @@ class Auto(NCGCD):
         duplicates: bool = True
         """Count a group of near-duplicates as one image."""
         frozen_share: Share = 0.5
-        """The frozen features' say in the clustering, against the trained embedding's."""
+        """The frozen features' weight in the clustering, against the trained embedding's."""
         whitening: bool = True
         """Discount the directions in which frozen features of one known class differ."""
         diffusion: bool = True
@@ -62,16 +64,15 @@ class Auto(NCGCD):
         super().__init__(task, settings)
         self._is_last, self._views = False, np.empty(0)
         self._bank_size = min(self._bank_size, graph_size(task.k))
-        self._engine = discoverer_for(settings).set_params(k=task.k)
+        self._clusterer = Clusterer(Params.of(settings.as_dict() | {"k": task.k}))
         if settings.readout == "clusters":
             kind = "communities" if settings.clustering == "communities" else self.rule
             self.rule = f"{kind} of the trained and the frozen features"
-            self.discoverer = self._engine
 
     def begin(self, frozen: Callable[[], Tensor]) -> None:
         views, others = to_numpy(frozen()), (each[:, None] for each in self.task.other_features)
         if not np.array_equal(views, self._views):
-            self._engine.start([views, *others], self.task.labels)
+            self._clusterer.fit_space([views, *others], self.task.labels)
             self._views = views
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
@@ -80,7 +81,8 @@ class Auto(NCGCD):
 
     def read_out(self, features: Tensor) -> Readout:
         """Clustering a large set takes longer than an epoch, so between rounds its images take the nearest cluster."""
-        if self._is_last or self._clusters is not None or len(features) <= _LARGE or self.discoverer is None:
+        has_clusters = self._is_last or self._clusters is not None
+        if has_clusters or len(features) <= _LARGE or self.settings.readout != "clusters":
             return super().read_out(features)
         z = to_numpy(self.embedding)
         centres = normalise(group_means(z, to_numpy(self.targets), self.task.k))
@@ -88,12 +90,10 @@ class Auto(NCGCD):
 
     def cluster(self, features: Tensor) -> tuple[np.ndarray, np.ndarray]:
         if self._trained:
-            return self._engine.update(to_numpy(self.embedding))
+            return self._clusterer.cluster(to_numpy(self.embedding))
         self.begin(lambda: features[:, None])  # The other views are not ready yet.
-        return self._engine.update()
+        return self._clusterer.cluster()
 
-
-def discoverer_for(settings: schema.Settings) -> Discoverer:
-    """With those of its parameters that are among the settings."""
-    values = settings.as_dict()
-    return Discoverer(**{name: values[name] for name in Discoverer().get_params() if name in values})
+    def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:
+        build = self._clusterer.model if self.settings.readout == "clusters" else super().category_model
+        return build(category, embedding, features)

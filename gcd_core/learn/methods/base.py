@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gcd_core.cluster.discoverer import Discoverer
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.errors import GCDError
 from gcd_core.settings.schema import TrainedSettings
@@ -18,14 +18,22 @@ from gcd_core.settings.schema import TrainedSettings
 
 @dataclass(frozen=True)
 class Task:
+    """What a method is told about n images. It has no truth.
+
+    Examples
+    --------
+    >>> Task(np.array([0, 1, -1]), k=3, width=16, backbone_trains=False).known
+    2
+    """
+
     labels: np.ndarray
-    """Of every image; -1 for an unlabelled one."""
+    """(n,) Class ids from 0, and -1 for an unlabelled image."""
     k: int
     width: int
     """Of the backbone's features."""
     backbone_trains: bool
     other_features: tuple[np.ndarray, ...] = ()
-    """Every image's features in each further backbone."""
+    """(n, width) in each further backbone."""
 
     @property
     def known(self) -> int:
@@ -34,11 +42,21 @@ class Task:
 
 @dataclass(frozen=True)
 class Batch:
-    """All first views, then all second views. There is no field for an unlabelled image's class."""
+    """The first views of b images, then their second views. There is no field for an unlabelled image's class.
+
+    Examples
+    --------
+    >>> batch = Batch(torch.tensor([4, 7, 4, 7]), torch.ones(4, 16), torch.tensor([0, -1, 0, -1]), epoch=0)
+    >>> batch.features[batch.labels >= 0].shape
+    torch.Size([2, 16])
+    """
 
     ids: Tensor
+    """(2b,) The images' rows."""
     features: Tensor
+    """(2b, width)"""
     labels: Tensor
+    """(2b,) -1 for none."""
     epoch: int
     """Epochs completed before this one."""
 
@@ -46,7 +64,14 @@ class Batch:
 class Method(nn.Module):
     """A way to find categories: its settings, losses and read-out. See examples/my_method.py.
 
-    All that must survive an interruption is a parameter or a buffer.
+    All that must survive an interruption is a parameter or a buffer. `features` are (rows, width) throughout.
+
+    Examples
+    --------
+    >>> class Untrained(Method):
+    ...     pass
+    >>> Untrained(Task(np.array([0, -1]), 2, 2, False), Method.Settings(method="mine")).read_out(torch.eye(2)).clusters
+    array([0, 1])
     """
 
     title: ClassVar[str]
@@ -55,6 +80,10 @@ class Method(nn.Module):
     """The published settings, where they are not the defaults."""
     needs_labels: ClassVar[bool] = True
     """Whether some images must have a label, and some must not."""
+    many_backbones: ClassVar[bool] = False
+    """Whether it uses `Task.other_features`."""
+    k_pilot: ClassVar[tuple[int, int]] = (0, 0)
+    """The epochs, and the steps in each, of a contrastive training that estimating K by communities starts with."""
     rule = "semi-supervised k-means"
     """How predictions are made, in a few words."""
 
@@ -66,8 +95,6 @@ class Method(nn.Module):
         self.task, self.settings = task, settings
         self.logged: dict[str, float] = {}
         """Measures of the method's own, recorded with the epoch."""
-        self.discoverer: Discoverer | None = None
-        """For a method that predicts with one, which the run then stores."""
 
     def embed(self, features: Tensor) -> Tensor:
         """Unit vectors: the space that the pages show."""
@@ -99,6 +126,10 @@ class Method(nn.Module):
     def probabilities(self, features: Tensor) -> Tensor | None:
         """Class probabilities, for a method that has a classifier."""
         return None
+
+    def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:
+        """The last read-out, under its final ids, with the rule that places new images."""
+        return CategoryModel(category, self.task.labels, embedding, features, "classifier", seed=self.settings.seed)
 
     def embed_all(self, features: Tensor) -> Tensor:
         return torch.cat([self.embed(chunk) for chunk in features.split(4096)])

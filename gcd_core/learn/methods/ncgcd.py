@@ -19,6 +19,14 @@ from gcd_core.settings.schema import Epochs, Share, Weight
 
 
 class NCGCD(CMS):
+    """NC-GCD: CMS's losses, with alignment to fixed simplex prototypes. Subclass it to change a part.
+
+    Examples
+    --------
+    >>> discover(features, labels=labels, k=3, epochs=1, method=NCGCD).summary["method"]
+    'ncgcd'
+    """
+
     title = "NC-GCD"
     paper = CMS.paper | {
         "head": "mlp",

@@ -25,6 +25,14 @@ from gcd_core.settings.schema import Epochs, Temperature, Weight
 
 
 class SimGCD(Method):
+    """SimGCD: a cosine classifier that learns by self-distillation. Subclass it to change a part.
+
+    Examples
+    --------
+    >>> discover(features, labels=labels, k=3, epochs=1, method=SimGCD).summary["method"]
+    'simgcd'
+    """
+
     title = "SimGCD"
     rule = "the classifier"
     paper = PAPER_TRAINING | {"epsilon": 2.0, "teacher_warmup": 30, "prototypes": "random"}

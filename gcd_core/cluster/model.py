@@ -1,0 +1,217 @@
+"""The model that training gives and that prediction, review, refining and adding use. It needs no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gcd_core.cluster.arrivals import sort_arrivals
+from gcd_core.cluster.blocks import BlockGraph
+from gcd_core.cluster.geometry import even_sample, group_means, normalise, quantise, unit
+from gcd_core.cluster.linkage import Tree, hierarchy
+from gcd_core.cluster.neighbours import nearest_centre, neighbours, vote
+from gcd_core.cluster.propagation import LabelPropagation
+from gcd_core.cluster.space import Space
+from gcd_core.support.files import read_arrays, reading, write_arrays
+
+EMBEDDING, FEATURES, GEOMETRY = "embedding.npz", "features.npz", "model.npz"
+
+Rule = Literal["point vote", "classifier", "nearest centre"]
+"""A method that has no classifier takes a vote in its embedding instead."""
+
+_PER_IMAGE = ("category", "labels", "base", "embedding", "features", "frozen", "siglip")
+_CALIBRATION, _OUTLIER_QUANTILE = 2_000, 0.01
+
+
+class Encoded(NamedTuple):
+    """What the networks make of m new images."""
+
+    features: list[np.ndarray]
+    """(m, width) in each backbone, before any tuning."""
+    embedding: np.ndarray
+    classified: np.ndarray | None = None
+    """(m,) The classifier's choice, in its own numbering."""
+    siglip: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryModel:
+    """n images, their categories, and the rule that places new ones. Of all vectors, only the directions count."""
+
+    category: np.ndarray
+    """(n,) Ids, with the classes that had training labels first."""
+    labels: np.ndarray
+    """(n,) Those labels, or -1."""
+    embedding: np.ndarray
+    features: np.ndarray
+    """(n, width) in the first backbone, before any tuning."""
+    rule: Rule = "classifier"
+    base: np.ndarray | None = None
+    """(n,) The categories that the rule tells apart, where `extend` has added others."""
+    category_of: np.ndarray | None = None
+    """The category of each of the classifier's outputs."""
+    space: Space | None = None
+    frozen: np.ndarray | None = None
+    """(n, width) The untrained coordinates in `space`."""
+    siglip: np.ndarray | None = None
+    """(n, width) Features that can be compared with text, by `text_model`."""
+    text_model: str = ""
+    seed: int = 0
+    stored: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The arrays of `points`, `tree` and `graph`, where they were read and need not be built."""
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(n, width) The unit vectors by which review judges likeness: those of `space`, or else the features.
+
+        The embedding alone would hide the doubt, since training pulls each category into a tight ball, right or wrong.
+        """
+        if "points" in self.stored:
+            return unit(self.stored["points"])
+        return self.frozen_points if self.space is None else self.space.joined(self.frozen_points, unit(self.embedding))
+
+    @property
+    def frozen_points(self) -> np.ndarray:
+        """`points` without the trained embedding, which has learned any wrong label by heart."""
+        return unit(self.features if self.frozen is None else self.frozen)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """Coarser and finer categories. Cut at `k`, it gives the model's own."""
+        if "leaf" in self.stored:
+            return Tree(
+                self.stored["leaf"], len(self.stored["merges"]) + 1, self.stored["merges"], self.stored["costs"]
+            )
+        return hierarchy(self.points, self.category, self.labels, self.seed)
+
+    @cached_property
+    def graph(self) -> BlockGraph:
+        if "block" in self.stored:
+            return BlockGraph(*(self.stored[each.name] for each in fields(BlockGraph)))
+        return BlockGraph.build(self.points, self.frozen_points, self.category)
+
+    @cached_property
+    def propagation(self) -> LabelPropagation:
+        return LabelPropagation(self.points, self.graph)
+
+    @property
+    def k(self) -> int:
+        """The number of categories that have images."""
+        return len(np.unique(self.category))
+
+    def transform(self, new: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        """New images as `points`, and as `frozen_points`."""
+        if self.space is None:
+            return unit(new.features[0]), unit(new.features[0])
+        frozen = self.space.frozen(new.features)
+        return self.space.joined(frozen, new.embedding), frozen
+
+    def predict(self, new: Encoded, reviewed: np.ndarray | None = None) -> np.ndarray:
+        """The category of each new image, by the model's own rule.
+
+        `reviewed` has each of the n images' categories after review, or -1 if it is excluded. The result is then
+        numbered like it. Where review has divided the category that the rule chose, that one's images vote.
+        """
+        points, reviewed = self.transform(new)[0], self.category if reviewed is None else reviewed
+        chosen, result = self._by_rule(new, points), np.empty(len(points), np.int64)
+        for index in np.unique(chosen):
+            voters = (reviewed >= 0) & (self._base == index)
+            voters = voters if voters.any() else reviewed >= 0
+            parts, rows = np.unique(reviewed[voters]), chosen == index
+            result[rows] = parts[0] if len(parts) == 1 else vote(points[rows], self.points[voters], reviewed[voters])
+        return result
+
+    def is_outlier(self, new: Encoded, kept: np.ndarray) -> np.ndarray:
+        """Whether a new image is further from the `kept` ones than 99% of those are from their nearest neighbour."""
+        known = unit(self.features[kept])
+        usual = neighbours(known[even_sample(len(known), _CALIBRATION)], known, 2)[1][:, -1]
+        return np.asarray(neighbours(unit(new.features[0]), known, 1)[1][:, 0] < np.quantile(usual, _OUTLIER_QUANTILE))
+
+    def extend(self, new: Encoded, reviewed: np.ndarray, first_id: int) -> "CategoryModel":
+        """A model of the images that are not excluded, and then the new ones, numbered like `reviewed`.
+
+        New images that fit no category get ones of their own, from `first_id`. They have no labels.
+        """
+        (points, frozen), kept = self.transform(new), np.flatnonzero(reviewed >= 0)
+        unseen = sort_arrivals(self.frozen_points[kept], reviewed[kept], frozen)
+        later = {
+            "category": np.where(unseen >= 0, first_id + unseen, self.predict(new, reviewed)),
+            "labels": np.full(len(points), -1),
+            "base": self._by_rule(new, points),
+            "embedding": new.embedding,
+            "features": new.features[0],
+            "frozen": frozen,
+            "siglip": new.siglip,
+        }
+        earlier = replace(self, category=reviewed, base=None if self.rule == "point vote" else self._base).take(kept)
+        pairs = {name: (getattr(earlier, name), values) for name, values in later.items()}
+        joined: dict[str, Any] = {
+            name: None if old is None or more is None else np.concatenate([_compact(old), _compact(more)])
+            for name, (old, more) in pairs.items()
+        }
+        return replace(earlier, **joined)
+
+    def take(self, rows: np.ndarray) -> "CategoryModel":
+        taken = {name: values[rows] for name in _PER_IMAGE if (values := getattr(self, name)) is not None}
+        return replace(self, **taken, stored={})
+
+    def save(self, folder: Path) -> None:
+        """Vectors are stored as 8-bit directions, which do not compress."""
+        own = {name: _compact(np.asarray(value)) for name in _STORED if (value := getattr(self, name)) is not None}
+        files = {EMBEDDING: {"vectors": own.pop("embedding"), "category": own.pop("category")}}
+        files[FEATURES] = {"vectors": own.pop("features")}
+        if "siglip" in own:
+            files[FEATURES] |= {"siglip": own.pop("siglip"), "text_model": np.array(self.text_model)}
+        files[GEOMETRY] = own | self.tree.to_arrays() | (self.space.to_arrays() if self.space else {})
+        files[GEOMETRY] |= {each.name: getattr(self.graph, each.name) for each in fields(BlockGraph)}
+        if self.features is self.embedding:
+            del files[FEATURES]
+        for name, arrays in files.items():
+            write_arrays(folder / name, arrays, compress=False)
+
+    @classmethod
+    def load(cls, folder: Path, geometry: Mapping[str, np.ndarray] | None = None) -> "CategoryModel":
+        """`geometry` stands in for the file of that name."""
+        own, trained = geometry or read_arrays(folder, GEOMETRY), read_arrays(folder, EMBEDDING)
+        untrained = read_arrays(folder, FEATURES) if (folder / FEATURES).exists() else trained
+        with reading(folder, f"{EMBEDDING}, {FEATURES} or {GEOMETRY}"):
+            return cls(
+                category=trained["category"].astype(np.int64),
+                labels=own["labels"],
+                embedding=trained["vectors"],
+                features=own.get("features", untrained["vectors"]),
+                rule=own["rule"].item(),
+                base=own.get("base"),
+                category_of=own.get("category_of", trained.get("category_of")),
+                space=Space.from_arrays(own) if "weights" in own else None,
+                frozen=own.get("frozen"),
+                siglip=own.get("siglip", untrained.get("siglip")),
+                text_model=str(own.get("text_model", untrained.get("text_model", ""))),
+                seed=int(own["seed"]),
+                stored=own,
+            )
+
+    @property
+    def _base(self) -> np.ndarray:
+        return self.category if self.base is None else self.base
+
+    def _by_rule(self, new: Encoded, points: np.ndarray) -> np.ndarray:
+        if self.rule == "point vote":
+            return vote(points, self.points, self._base)
+        if self.rule == "classifier" and new.classified is not None and self.category_of is not None:
+            return np.asarray(self.category_of[new.classified])
+        if self.rule == "classifier":
+            return vote(new.embedding, unit(self.embedding), self._base)
+        ids, member = np.unique(self._base, return_inverse=True)
+        centres = normalise(group_means(unit(self.embedding), member, len(ids)))
+        return np.asarray(ids[nearest_centre(new.embedding, centres)])
+
+
+_STORED = (*_PER_IMAGE, "rule", "category_of", "seed")
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    return quantise(values) if values.dtype.kind == "f" else values

@@ -1,0 +1,160 @@
+"""Label propagation: extend a person's answers to similar images, and say how sure each image's category is.
+
+Each category has a score at every image. It starts from the grouping, and a Gaussian process corrects it by the user's
+labels. The process runs on one block of images at a time, with the labels near that block, so an answer changes only a
+few blocks. The result depends on the labels, and never on their order.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit
+
+from gcd_core.cluster.blocks import BlockGraph
+from gcd_core.cluster.geometry import even_sample
+
+_MOST_LABELS = 240
+_PRIOR_LABELLED, _PRIOR_UNLABELLED = np.float32(0.5), np.float32(0.3)
+"""An image's score for its own group, by whether any label names that group. An answer sets a score of 1."""
+_NOISE = 0.08
+_CANDIDATES = 64
+
+
+class Evidence(NamedTuple):
+    """What propagation needs of a review. Each array has shape (n,)."""
+
+    group: np.ndarray
+    """The category before propagation."""
+    label: np.ndarray
+    """The user's label, or -1."""
+    spreads: np.ndarray
+    """Whether the label may move other images. If not, the grouping has it already, and it only holds its ground."""
+    prior: np.ndarray
+
+    @classmethod
+    def of(cls, group: np.ndarray, label: np.ndarray, spreads: np.ndarray) -> "Evidence":
+        prior = np.where(np.isin(group, label), _PRIOR_LABELLED, _PRIOR_UNLABELLED)
+        return cls(group, label, spreads & (label >= 0), prior)
+
+
+class LabelPropagation:
+    def __init__(self, points: np.ndarray, graph: BlockGraph) -> None:
+        self._points, self._graph = points, graph
+        self._questions: dict[int, tuple[bytes, list[tuple[float, int]]]] = {}
+
+    def solve(self, evidence: Evidence, blocks: np.ndarray, category: np.ndarray, margin: np.ndarray) -> None:
+        """Write the category of each image in these blocks, and its margin over the next by the labels alone."""
+        for block in blocks:
+            rows = self._graph.members[block]
+            category[rows], margin[rows] = self._predict(evidence, self._labels_near(block, evidence), rows)
+        np.copyto(category, evidence.label, where=evidence.label >= 0)
+
+    def affected(self, before: Evidence, after: Evidence) -> np.ndarray:
+        """The blocks whose solution may differ."""
+        changed = np.any([old != new for old, new in zip(before, after, strict=True)], axis=0)
+        labelled = changed & ((before.label >= 0) | (after.label >= 0))
+        own, graph = np.unique(self._graph.block[changed]), self._graph
+        same_category = np.flatnonzero(np.isin(graph.home, graph.home[graph.block[labelled]]))
+        others = np.setdiff1d(np.union1d(graph.reach[labelled], same_category), own)
+        used = [any(changed[self._labels_near(block, each)].any() for each in (before, after)) for block in others]
+        return np.append(own, others[np.array(used, bool)])
+
+    def confidence(self, category: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        """A logistic regression, fitted to simulated reviews. docs/methods.md says on which sets."""
+        agreement, usual = self._graph.agreement(category), self._mean_knn_agreement
+        return np.asarray(expit(-3.1 + 3.2 * np.minimum(margin, 0.6) + 3.4 * agreement + 1.55 * usual))
+
+    def leave_one_out(self, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
+        """The category that each of these images would have without its own label."""
+        near = [self._labels_near(self._graph.block[row], evidence, without=row) for row in rows]
+        found = [self._predict(evidence, labels, rows[[at]])[0][0] for at, labels in enumerate(near)]
+        return np.array(found, np.int64)
+
+    def questions(self, evidence: Evidence, uncertainty: np.ndarray, askable: np.ndarray, count: int) -> np.ndarray:
+        """Up to `count` askable rows, by how much uncertainty their answers would remove from the images near them."""
+        ranked, open_ = [], (uncertainty * askable).astype(np.float32)
+        for block, rows in enumerate(self._graph.members):
+            near = self._labels_near(block, evidence)
+            parts = (near, evidence.group[near], evidence.group[rows], open_[rows], np.array(count))
+            key, known = b"".join(part.tobytes() for part in parts), self._questions.get(block)
+            if known is None or known[0] != key:
+                self._questions[block] = known = key, self._best_questions(evidence, near, rows, open_[rows], count)
+            ranked += known[1]
+        best = np.array([row for _, row in sorted(ranked, key=lambda each: -each[0])[:count]], np.int64)
+        others = np.setdiff1d(np.flatnonzero(askable), best) if len(best) < count else best[:0]
+        return np.concatenate([best, others[np.argsort(-uncertainty[others], kind="stable")]])[:count]
+
+    @cached_property
+    def _mean_knn_agreement(self) -> float:
+        return float(self._graph.agreement(self._graph.home[self._graph.block]).mean())
+
+    def _labels_near(self, block: int, evidence: Evidence, without: int = -1) -> np.ndarray:
+        """Too many give a fixed sample: answers before other labels, and the block's own first, with room for all."""
+        rows = np.concatenate([each[evidence.label[each] >= 0] for each in self._graph.within_reach[block]])
+        rows = rows[rows != without]
+        if len(rows) <= _MOST_LABELS:
+            return rows
+        inside, spreads = self._graph.block[rows] == block, evidence.spreads[rows]
+        shuffled, kept = np.argsort(rows * 2_654_435_761 % 2**32), np.zeros(len(rows), bool)
+        parts = (inside & spreads, 0.5), (~inside & spreads, 0.7), (inside, 0.85), (~inside, 1), (inside, 1)
+        for part, share in parts:
+            kept[shuffled[(part & ~kept)[shuffled]][: int(share * _MOST_LABELS) - kept.sum()]] = True
+        return rows[kept]
+
+    def _predict(self, evidence: Evidence, near: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parts = evidence.group[rows], evidence.label[near], evidence.group[near]
+        ids, local = np.unique(np.concatenate(parts), return_inverse=True)
+        one_hot = np.eye(len(ids), dtype=np.float32)
+        own, labels, theirs = (one_hot[part] for part in np.split(local, np.cumsum([len(rows), len(near)])))
+        residual = (labels - evidence.prior[near, None] * theirs) * evidence.spreads[near, None]
+        factor, between = self._condition(evidence, near, rows)
+        weights = linalg.cho_solve((factor, True), np.hstack([residual, labels]), check_finite=False)
+        correction, by_labels = np.hsplit(between @ weights, 2)
+        scores = evidence.prior[rows, None] * own + correction
+        winner = np.where(own + labels.sum(axis=0) > 0, scores, -np.inf).argmax(axis=1)
+        is_winner = one_hot[winner] > 0
+        return ids[winner], by_labels[is_winner] - np.where(is_winner, 0, by_labels).max(axis=1)
+
+    def _best_questions(
+        self, evidence: Evidence, near: np.ndarray, rows: np.ndarray, uncertainty: np.ndarray, count: int
+    ) -> list[tuple[float, int]]:
+        """Gains and rows, each as if those before it had been answered. Uncertainty is 0 where one may not ask.
+
+        The gain is the share of their variance that an answer takes from the uncertain images.
+        """
+        order = np.argsort(-uncertainty, kind="stable")[: np.count_nonzero(uncertainty)]
+        first, rest = np.split(order, [_CANDIDATES // 2])
+        sampled = rest[even_sample(len(rest), _CANDIDATES // 2)]
+        chosen = np.concatenate([first, sampled])
+        stands_for = np.concatenate([np.ones(len(first)), np.full(len(sampled), len(rest) / max(1, len(sampled)))])
+        rows, uncertainty = rows[chosen], uncertainty[chosen]
+        factor, between = self._condition(evidence, near, rows)
+        explained = linalg.solve_triangular(factor, between.T, lower=True, check_finite=False)
+        points, group = self._points[rows], evidence.group[rows]
+        covariance = self._kernel(points, points, group, group) - explained.T @ explained
+        weight = stands_for * uncertainty**0.5 / (covariance.diagonal() + 0.02)
+        acquisition, found, ceiling = uncertainty**0.25, [], np.inf
+        for _ in range(min(count, len(chosen))):
+            variance = covariance.diagonal() + _NOISE
+            gain = np.where(acquisition > 0, np.maximum(covariance, 0) ** 2 @ weight / variance * acquisition, -1)
+            best = int(gain.argmax())
+            ceiling = min(ceiling, float(gain[best]))
+            found.append((ceiling, int(rows[best])))
+            covariance = covariance - np.outer(covariance[best], covariance[best]) / variance[best]
+            acquisition[best] = 0
+        return found
+
+    def _condition(self, evidence: Evidence, near: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The Cholesky factor of the labelled images' covariance, and that of `rows` with them."""
+        points, group = self._points[near], evidence.group[near]
+        among = self._kernel(points, points, group, group) + _NOISE * np.eye(len(near), dtype=np.float32)
+        between = self._kernel(self._points[rows], points, evidence.group[rows], group)
+        return linalg.cholesky(among, lower=True, check_finite=False), between
+
+    def _kernel(self, first: np.ndarray, second: np.ndarray, groups: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """A near part, a far part, and one for being in the same group."""
+        distance = np.maximum(1 - first @ second.T, 0) / float(self._graph.scale)
+        same = groups[:, None] == others
+        return np.asarray(0.45 * np.exp(-3 * distance) + 0.4 * np.exp(-distance) + np.float32(0.15) * same)

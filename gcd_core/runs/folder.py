@@ -1,0 +1,123 @@
+"""The files that every run has. Reading them needs neither torch nor the source images."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gcd_core.errors import GCDError, option
+from gcd_core.runs import format as layout
+from gcd_core.support.files import read_arrays, read_json, reading
+
+
+class Training(NamedTuple):
+    """What it takes to build a network again before loading its weights."""
+
+    settings: dict[str, Any]
+    labels: np.ndarray
+    k: int
+
+
+class RunFolder:
+    """A run as it stood when each of its files was first read. Open it again to see later epochs."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / layout.MANIFEST).is_file():
+            raise GCDError(f"{path} is not a run: it has no {layout.MANIFEST}. Give a folder that training wrote.")
+        with reading(path, layout.MANIFEST) as file:
+            content = read_json(file)
+            layout.require_readable(path, content["format"])
+            self.manifest = layout.Manifest(**content)
+            self.settings = self.manifest.settings
+            self.method: str = self.settings["method"]
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def array(self, name: str, key: str) -> np.ndarray:
+        return read_arrays(self.path, name, [key])[key]
+
+    @property
+    def finished(self) -> bool:
+        return self.has(layout.SUMMARY)
+
+    @property
+    def is_preview(self) -> bool:
+        return self.path.name == layout.PREVIEW and (self.path.parent / layout.MANIFEST).is_file()
+
+    @property
+    def folder(self) -> Path:
+        """The folder that the user knows it by."""
+        return self.path.parent if self.is_preview else self.path
+
+    def model_folder(self, refinement: str) -> Path:
+        if refinement and not refinement.isalnum():
+            raise GCDError(f"The run {self.path} is damaged: it names the refinement {refinement!r}. Restore it.")
+        return self.path / layout.REFINED / refinement if refinement else self.path
+
+    def training(self, refinement: str) -> Training:
+        """Only a network that the manifest does not describe has a file for this."""
+        if not refinement and not self.has(layout.TRAINING):
+            return Training(self.settings, self.labels, len(self.names))
+        with reading(self.model_folder(refinement), layout.TRAINING) as file:
+            stored = read_json(file)
+            return Training(dict(stored["settings"]), np.array(stored["labels"], np.int64), int(stored["k"]))
+
+    def require_finished(self) -> None:
+        if not self.finished:
+            raise GCDError(f"The run {self.path} has not finished. Wait for it, or resume it as it was started.")
+
+    def require_full(self) -> None:
+        self.require_finished()
+        if self.settings["record"] != "full":
+            raise GCDError(f"The run {self.path} kept only its measures. Train again with {option('record', 'full')}.")
+
+    def protect(self, path: Path) -> None:
+        """Refuse an output path that would replace the model's own predictions or images table."""
+        if path.is_file() and path.resolve().parent == self.path.resolve() and path.name in layout.TABLES:
+            raise GCDError(f"{path} is part of the run and is never overwritten. Choose another {option('out')}.")
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """Two files whose names differ only in how an accent is encoded are told apart by a number."""
+        with reading(self.path, layout.IMAGES) as file:
+            table = pd.read_parquet(file)
+            if len(table[["image", "content", "label", "truth", "hidden", "mapped"]]) != self.manifest.images:
+                raise ValueError("the number of images is wrong")
+        while (again := table["image"].duplicated()).any():
+            table.loc[again, "image"] = table["image"][again].str.replace(r"(\.\w+)?$", r" (2)\1", n=1, regex=True)
+        return table if "pixels" in table else table.assign(pixels=table["content"])
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The images' names."""
+        return pd.Index(self.images["image"], dtype=object)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.images["label"].to_numpy()
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The categories as the model named them: known classes first."""
+        with reading(self.path, layout.CATEGORIES) as file:
+            return list(read_json(file)["names"])
+
+    @cached_property
+    def thumbnails(self) -> list[bytes]:
+        """WebP, one per image; an empty list for a run that has no pictures."""
+        if not self.has(layout.THUMBNAILS):
+            return []
+        with reading(self.path, layout.THUMBNAILS) as file:
+            return pd.read_parquet(file)["webp"].tolist()
+
+    @cached_property
+    def rows(self) -> pd.DataFrame | None:
+        """For data that was given from Python: each input's `image` name, in its order and under its index."""
+        if not self.has(layout.ROWS):
+            return None
+        with reading(self.path, layout.ROWS) as file:
+            return pd.read_parquet(file)
