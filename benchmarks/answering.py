@@ -1,6 +1,8 @@
-"""How long an answer and the next question take in a large collection, of made-up vectors that test size alone."""
+"""How long opening, an answer and the next question take in a large collection of made-up vectors."""
 
+import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +15,10 @@ from gcd_core.cli import main as command_line
 SIZES = ((20_000, 200), (100_000, 200), (100_000, 1_000))
 WIDTH = 1_536
 """That of the default's review space."""
-TIMED = 30
+ANSWERS, TIMED = 5_000, 50
 
 
-def made_up_run(images: int, k: int, folder: Path) -> Review:
+def made_up_run(images: int, k: int, folder: Path) -> Path:
     """Row r is of class r mod K. A tenth of the predictions are wrong, and half of the classes have three labels."""
     rng, rows = np.random.default_rng(0), np.arange(images)
     vectors = rng.standard_normal((images, WIDTH), np.float32)
@@ -25,35 +27,42 @@ def made_up_run(images: int, k: int, folder: Path) -> Review:
     labels = np.where((rows < 3 * k) & (rows % k < k // 2), rows % k, -1)
     file = folder.with_suffix(".npz")
     np.savez(file, embeddings=vectors.astype(np.float16), predictions=predictions, labels=labels)
+    shutil.rmtree(folder, ignore_errors=True)
     command_line(["import", str(file), f"--out={folder}", "--set=map_points=50"])
-    (folder / "edits.json").unlink(missing_ok=True)
-    return Review(folder)
+    return folder
 
 
-def measure(review: Review, k: int) -> dict[str, str]:
-    """At the start, and again after ten answers per category."""
-    figures, seconds = {}, []
+def measure(folder: Path, images: int, k: int) -> dict[str, str]:
+    """After `ANSWERS` answers about random images, each as a step of its own."""
+    review = Review(folder)
+    for row in np.random.default_rng(0).permutation(images)[:ANSWERS]:
+        review.answer({row: row % k})
+    opening = [_seconds(lambda: Review(folder)) for _ in range(5)]
+    review, asking, answering = Review(folder), [], []
     review.ask()
-    for more in (0, 10 * k):
-        review.answer({image: int(image) % k for image in review.ask(more)})
-        for _ in range(TIMED):
-            began = time.perf_counter()
-            (image,) = review.ask()
-            asked = time.perf_counter()
-            review.answer({image: int(image) % k})
-            seconds.append((time.perf_counter() - asked, asked - began))
-    for title, each in zip(("An answer", "The next question"), np.array(seconds).T, strict=True):
-        figures[title] = f"{np.median(each):.2f} s ({np.quantile(each, 0.95):.2f})"
-    return figures
+    for _ in range(TIMED):
+        asking.append(_seconds(review.ask))
+        answers = {image: int(image) % k for image in review.ask()}
+        answering.append(_seconds(lambda answers=answers: review.answer(answers)))  # type: ignore[misc]
+    seconds = {"Opening": opening, "An answer": answering, "The next question": asking}
+    return {title: f"{np.median(each):.3f} s ({np.quantile(each, 0.95):.3f})" for title, each in seconds.items()}
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
 
 
 def main() -> None:
-    out = common.parser(__doc__, data="").parse_args().out
-    out.mkdir(parents=True, exist_ok=True)
-    rows = [
-        {"Images": f"{images:,}", "K": f"{k:,}", **measure(made_up_run(images, k, out / f"{images}-{k}"), k)}
-        for images, k in SIZES
-    ]
+    command = common.parser(__doc__, data="")
+    command.add_argument("--sizes", type=int, default=len(SIZES), help="how many of the sizes, from the smallest")
+    options = command.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for images, k in SIZES[: options.sizes]:
+        folder = made_up_run(images, k, options.out / f"{images}-{k}")
+        rows.append({"Images": f"{images:,}", "K": f"{k:,}", **measure(folder, images, k)})
     print(common.markdown(pd.DataFrame(rows)))
 
 

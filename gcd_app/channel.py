@@ -36,7 +36,7 @@ class _Step(BaseModel):
     rows: list[int] = []
     later: list[int] = []
     """A sheet's exceptions, which are asked about next."""
-    only_these: bool = False
+    exceptions: bool = False
     name: str = ""
     category: str = ""
     into: str = ""
@@ -93,7 +93,7 @@ def _carry_out(review: Review, step: _Step) -> str:
     images, log = list(run.index[step.rows]), run.store.read()
     match step.action:
         case "answer":
-            review.answer(dict.fromkeys(images, step.name), only_these=step.only_these)
+            review.answer(dict.fromkeys(images, step.name), exceptions=step.exceptions)
         case "unsure":
             review.not_sure(images)
         case "exclude":

@@ -19,7 +19,7 @@ import gcd_core
 from gcd_core.analysis import tsne
 from gcd_core.learn.methods.base import Method
 from gcd_core.learn.methods.registry import BUILT_IN
-from gcd_core.workflows import save_model
+from gcd_core.workflows import train
 from tests.support import TINY, blobs
 
 _setup_privateuseone_for_python_backend("sim")
@@ -120,7 +120,7 @@ def outcome(data, out, **settings):
 def main(images, out):
     # Maps are drawn by NumPy alone, and two probes take the same path as many. Both would only add time.
     tsne.next_frame = lambda embedding, previous: embedding[:, :2]
-    save_model.probe_rows = lambda run: np.arange(2)
+    train.probe_rows = lambda run: np.arange(2)
     vectors = out / "vectors.npz"
     points, truth, _ = blobs(per_class=12)
     np.savez(vectors, features=points, labels=truth)

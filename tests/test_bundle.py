@@ -45,7 +45,7 @@ def test_a_wheel_carries_the_app_and_finds_it(tmp_path):
     with zipfile.ZipFile(tmp_path / built.stdout.strip()) as wheel:
         wheel.extractall(tmp_path / "site")
     script = (
-        "import gcd_app, gcd_core.support.files as f, gcd_core.workflows.sources as s\n"
+        "import gcd_app, gcd_core.support.files as f, gcd_core.data.source as s\n"
         "print(f.app_home(), len(s.Source('demo').load()))"
     )
     home, count = python("-P", "-c", script, env={"PYTHONPATH": str(tmp_path / "site")}).stdout.split()

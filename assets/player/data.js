@@ -1,4 +1,4 @@
-// Reading what gcd_core/report/player.py packs.
+// Reading what gcd_core/export/player.py packs.
 
 /** A length, then that much JSON. Returns the value and the bytes after it. */
 function readHeader(bytes) {

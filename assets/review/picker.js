@@ -22,7 +22,7 @@ class Picker {
     const { view, rows, oneCategory } = this.data.editing;
     const ticked = [...this.chosen];
     const name = action === "answer" ? this.input.value : "";
-    tab.step(view, action, { rows: ticked.length ? ticked : rows, name, only_these: oneCategory && ticked.length > 0 });
+    tab.step(view, action, { rows: ticked.length ? ticked : rows, name, exceptions: oneCategory && ticked.length > 0 });
   }
 
   sync() {

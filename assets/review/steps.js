@@ -33,7 +33,7 @@ class Steps {
     this.undo.disabled = !this.toUndo();
     this.redo.disabled = !this.toRedo();
     this.other.hidden = !isOthers || !this.undo.disabled || this.waiting.length > 0;
-    this.other.textContent = reply ? `Undo an earlier step: ${last?.text}` : "Undo that step";
+    this.other.textContent = reply && !this.other.hidden ? `Undo an earlier step: ${last.text}` : "Undo that step";
   }
 
   get waiting() {

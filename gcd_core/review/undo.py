@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcd_core.cluster.model import CategoryModel
 from gcd_core.errors import GCDError
 from gcd_core.review.edits import ABOUT_IMAGES, Edit, images_of, put
 from gcd_core.review.labels import ReviewState
@@ -75,10 +74,10 @@ class Change(NamedTuple):
         return cls(arrays["rows"], ids, Side(arrays["values"][0], *before), Side(arrays["values"][1], *after))
 
 
-def replay(state: ReviewState, change: Change, later: Sequence[Edit], model: CategoryModel) -> ReviewState:
+def replay(state: ReviewState, change: Change, later: Sequence[Edit]) -> tuple[ReviewState, np.ndarray | None]:
     """Make a change again, or take it back if it is reversed. It must leave all that the `later` steps said.
 
-    With no other step in between, the categories are exactly those that were seen, and are not worked out anew.
+    Returns the state to solve and, with no other step in between, the very categories that were seen.
     """
     table, old, new = _table(state), change.before, change.after
     is_exact, now, changed = _digest(table) == old.digest, table[change.rows], old.values != new.values
@@ -113,7 +112,7 @@ def replay(state: ReviewState, change: Change, later: Sequence[Edit], model: Cat
         clashes |= any(step["action"] not in (*ABOUT_IMAGES, "check") for step in later)
     if clashes:
         raise GCDError("A later step builds on this one, so it was left as it is. Correct it with a new step.")
-    return result.solved(model, state, assigned if is_exact else None)
+    return result, assigned if is_exact else None
 
 
 def _said(state: ReviewState, rows: np.ndarray) -> list[list[Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gcd_core.analysis import tsne
-from gcd_core.cluster.geometry import even_sample, group_means, normalise, unit
+from gcd_core.cluster.geometry import even_sample, group_means, normalise, quantise, unit
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
@@ -101,7 +101,7 @@ class Recorder:
             model = run.store.model("")  # As stored, which is how every later step will see it.
             start = start.solved(model)
             write_arrays(run.path / layout.LABELS, start.to_arrays())
-        table = start.table(unit(model.embedding)).drop(columns=["confidence", "checked"])
+        table = start.table(unit(quantise(model.embedding))).drop(columns=["confidence", "checked"])
         write_bytes(run.path / layout.PREDICTIONS, to_csv(table, for_excel=False))
         summary = {
             "method": run.method,

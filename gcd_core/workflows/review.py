@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -71,17 +72,17 @@ class Review:
         state = self.run.state
         return list(state.images[questions.most_useful(self.run.model, state, _whole(count))])
 
-    def answer(self, answers: Mapping[Any, Any], *, only_these: bool = False) -> int:
+    def answer(self, answers: Mapping[Any, Any], *, exceptions: bool = False) -> int:
         """Give images an existing name, in any letter case, or a new one. Returns how many other images that moved.
 
-        With `only_these`, they are exceptions, and the rest of the category that they leave stays where it is.
+        With `exceptions`, a nameless category that they leave stays, and only their close look-alikes follow them.
         """
         if not hasattr(answers, "items"):
             raise GCDError("`answer` takes a mapping from image to name, as in answer({'a.jpg': 'red fox'}).")
         named = {str(image): _name(image, name) for image, name in answers.items()}
 
         def arguments(state: ReviewState) -> Edit:
-            if not only_these:
+            if not exceptions:
                 return {"answers": named}
             rows = state.rows(named)
             bare = np.setdiff1d(state.category[rows], [-1, *state.evidence.label])
@@ -191,11 +192,12 @@ class Review:
             store, state = self.run.store, log.state
             edit = {"id": request, "action": action, **arguments(state), "by": self._by, "revision": log.revision + 1}
             self._refuse_if_stale(log, edit)
-            base, last = state, log.edits[-1] if log.edits else {}
-            if action == last.get("action") == "cut":  # A slide back and forth must not use up the groups' numbers.
-                base = replay(state, store.change(last).reversed(), [], self.run.model)
+            base = state
+            if action == "cut":  # From before the latest cuts, so that sliding back restores the groups' numbers.
+                for earlier in takewhile(lambda step: step["action"] == "cut", reversed(log.edits)):
+                    base, _ = replay(base, store.change(earlier).reversed(), [])
             after = edits.apply(base, edit, store.model)
-            after = after.solved(store.model(after.refinement), base)
+            after = after.solved(store.model(after.refinement), state)
             edit["moved"] = int(((after.category != state.category) & after.open).sum())
             undone = [step for step in log.undone if not self._owns(step)]
             self._save(log, after, [*log.edits, edit], undone, request, {request: Change.between(state, after)})
@@ -215,12 +217,12 @@ class Review:
                 change = change.reversed()
             else:  # This reviewer's steps since are redone ones, which came before.
                 later = [each for each in later if not self._owns(each)]
-            switches = change.before.refinement != change.after.refinement
-            model = self.run.store.model(change.after.refinement if switches else log.state.refinement)
+            after, seen = replay(log.state, change, later)
+            model = self.run.store.model(after.refinement)
             source = [each for each in source if each is not step]
             target = [*target, step | {"by": self._by, "revision": log.revision + 1}]
             done, undone = (source, target) if undoing else (target, source)
-            self._save(log, replay(log.state, change, later, model), done, undone, request, {})
+            self._save(log, after.solved(model, log.state, seen), done, undone, request, {})
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Log | None, str]]:

@@ -141,7 +141,7 @@ def test_cards_and_a_category_that_mirrors_a_column(run):
     assert issues.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
 
     reds = np.flatnonzero(colour == "red")
-    gcd_core.Review(run).answer(dict.fromkeys(run.index[reds[:5]], "also red"), only_these=True)
+    gcd_core.Review(run).answer({run.index[row]: "also red" if at < 5 else "red" for at, row in enumerate(reds)})
     seen = cards.overview(run.model, run.state)
     assert seen.table["images"].tolist() == [12, 7, 12, 12, 5]
     assert seen.table["nearest known"][4] == "red"

@@ -32,7 +32,7 @@ class Pairs(torch.utils.data.Dataset):
 
 
 def listed(data, labels=None):
-    return from_python(data, labels, None, None, (), None)[1].items
+    return from_python(data, {"labels": labels})[1].items
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_split_leaves_the_labelled_images_and_an_answer_names_a_merged_nameles
 
 def test_an_exception_leaves_a_nameless_category_without_taking_it_along(review):
     before = result(review)
-    review.answer({"70": "c0"}, only_these=True)
+    review.answer({"70": "c0"}, exceptions=True)
     assert np.mean(np.array(result(review)[60:90]) == before[60]) >= 0.75
 
 

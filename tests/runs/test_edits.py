@@ -23,7 +23,7 @@ def test_edits_reach_the_export_but_not_the_models_output_and_undo_in_turn(run):
     review = gcd_core.Review(run)
     review.rename(category_of(run, "blue"), " Sky  blue ")
     review.merge(category_of(run, "yellow"), "green")
-    review.answer({"unlabelled/blue00.png": "Navy", "unlabelled/red11.png": "Sky blue"}, only_these=True)
+    review.answer({"unlabelled/blue00.png": "Navy", "unlabelled/red11.png": "Sky blue"}, exceptions=True)
     review.exclude("unlabelled/red10.png")
     counts = gcd_core.open_run(run.path).predictions().groupby(["category", "kind"]).size().to_dict()
     assert counts == {("Navy", "novel"): 1, ("Sky blue", "novel"): 12, ("green", "known"): 24, ("red", "known"): 10}

@@ -1,7 +1,7 @@
 """Kills, full disks, damaged files and rivals: the same command always ends with the same predictions."""
 
 import errno
-from pathlib import Path
+import os
 
 import pytest
 
@@ -65,17 +65,17 @@ def test_each_kind_of_method_resumes_exactly(method, photos, tmp_path):
 
 @pytest.mark.parametrize("room", [0, 3, 8, 14, 24])
 def test_a_full_disk_loses_nothing(room, photos, finished_run, cold_cache, tmp_path, monkeypatch, refusal):
-    write, left = Path.write_bytes, iter(range(room))
+    fsync, left = os.fsync, iter(range(room))
 
-    def filling(path, content):
+    def filling(file):
         if next(left, None) is None:
-            write(path, content[: len(content) // 2])
+            os.ftruncate(file, os.fstat(file).st_size // 2)
             raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, content)
+        fsync(file)
 
     command = ["train", str(photos), "--out", str(tmp_path / "run"), *flags(SETTINGS)]
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr(os, "fsync", filling)
         assert "No space left" in refusal(*command)
     assert main(command) == 0
     assert results(tmp_path / "run") == results(finished_run.path)

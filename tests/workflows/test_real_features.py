@@ -25,7 +25,7 @@ def test_auto_and_ncgcd_pass_a_floor_that_kmeans_fails(runs):
     assert scores["auto"] > FLOOR + 0.05, scores
 
 
-@pytest.mark.parametrize(("method", "floor"), [("kmeans", 0), ("ncgcd", 0), ("auto", 0), ("simgcd", 0)])
+@pytest.mark.parametrize(("method", "floor"), [("kmeans", 0.6), ("ncgcd", 0.68), ("auto", 0.62), ("simgcd", 0.35)])
 def test_predict_passes_a_floor_on_images_that_training_never_saw(method, floor):
     """Each category stands for the class that its training images were matched to."""
     with np.load(FILE) as arrays:
@@ -38,7 +38,6 @@ def test_predict_passes_a_floor_on_images_that_training_never_saw(method, floor)
     accuracy = (
         predicted.map(dict(zip(counts.index[rows], counts.columns[columns], strict=True))) == truth[~seen]
     ).mean()
-    print("ACC", method, accuracy)
     assert accuracy > floor
 
 
