@@ -28,9 +28,6 @@ from gcd_core.workflows import grid as grids
 
 log = logging.getLogger(__name__)
 
-Say = Callable[[str], None]
-"""Takes the lines that tell how the input was read."""
-
 
 def discover(data: Any, out: PathLike | None = None, *, progress: Progress = silent, **options: Any) -> Run:
     """Find the categories in `data`, as `gcd-explorer train` does.
@@ -57,7 +54,8 @@ def discover(data: Any, out: PathLike | None = None, *, progress: Progress = sil
     ['cat', 'dog', 'new 1']
     """
     source, listing = from_python(data, options)
-    return train_source(source, _named(options), _folder(out), progress, listing)
+    folder = _folder(out)
+    return train_on(lambda: _read(source, listing, folder, progress), _named(options), folder, progress)
 
 
 def sweep(
@@ -87,7 +85,8 @@ def sweep(
         seeds = [options["seed"]] if "seed" in options else grids.SEEDS
     axes = {name: _listed(values) for name, values in _named(grid or {}).items()}
     source, listing = from_python(data, options)
-    return sweep_source(source, grids.expand(axes, _listed(seeds), _named(options)), _folder(out), progress, listing)
+    cells, folder = grids.expand(axes, _listed(seeds), _named(options)), _folder(out)
+    return sweep_on(lambda: _read(source, listing, folder, progress), cells, folder, progress)
 
 
 def open_run(path: PathLike) -> Run:
@@ -157,42 +156,28 @@ def add(
         return Run(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
 
 
-def train_source(
-    source: Source,
-    overrides: Mapping[str, Any],
-    out: Path,
-    progress: Progress,
-    listing: Listing | None = None,
-    say: Say = log.warning,
-) -> Run:
+def train_on(read: Callable[[], Dataset], overrides: Mapping[str, Any], out: Path, progress: Progress) -> Run:
     from gcd_core.learn.recipe import resolve
     from gcd_core.workflows.train import train
 
     resolve(overrides)  # A mistyped setting should not wait for the images to be read.
-    dataset = _read(source, out, progress, listing, say)
+    dataset = read()
     with running_job():
         return Run(train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress).path)
 
 
-def sweep_source(
-    source: Source,
-    cells: list[dict[str, Any]],
-    out: Path,
-    progress: Progress,
-    listing: Listing | None = None,
-    say: Say = log.warning,
-) -> Sweep:
+def sweep_on(read: Callable[[], Dataset], cells: list[dict[str, Any]], out: Path, progress: Progress) -> Sweep:
     from gcd_core.workflows.sweep import resolve_cells, run_sweep
 
     resolve_cells(cells)
-    dataset = _read(source, out, progress, listing, say)
+    dataset = read()
     with running_job():
         return run_sweep(dataset, cells, out.expanduser(), progress)
 
 
-def _read(source: Source, out: Path, progress: Progress, listing: Listing | None, say: Say) -> Dataset:
+def _read(source: Source, listing: Listing | None, out: Path, progress: Progress) -> Dataset:
     dataset = corrections.load(source, progress, out.expanduser(), listing)
-    say("\n".join(dataset.account))
+    log.warning("\n".join(dataset.account))
     return dataset
 
 

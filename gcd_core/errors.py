@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "device", "preset")
+"""Settings that have a flag of their own. The others go through --set."""
 _OWN_FLAG = frozenset(
-    {"method", "k", "epochs", "seed", "backbone", "image_size", "views", "device", "preset", "out", "grid", "seeds"}
-    | {"labels", "known_classes", "split_file", "hide", "corrections"}
+    {*FLAGS, "out", "grid", "seeds", "labels", "known_classes", "split_file", "hide", "corrections"}
     | {"image_column", "label_column", "encoding", "table_folder", "class_level", "unlabelled"}
 )
 _on_command_line = ContextVar("on_command_line", default=False)
@@ -38,6 +39,15 @@ def first_line(error: BaseException) -> str:
     """Shorten a library's exception so that it fits inside one of our messages."""
     lines = str(error).strip().splitlines()
     return lines[0][:200] if lines else type(error).__name__
+
+
+@contextmanager
+def explaining(fault: str, fix: str, *caught: type[Exception]) -> Iterator[None]:
+    """Turn the `caught` exceptions into a GCDError that reads "FAULT (the library's reason). FIX"."""
+    try:
+        yield
+    except caught as error:
+        raise GCDError(f"{fault} ({first_line(error)}). {fix}") from error
 
 
 def option(name: str, value: object = None) -> str:

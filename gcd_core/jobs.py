@@ -116,17 +116,14 @@ def job_for(home: Path, out: Path) -> Job | None:
     return next((job for job in list_jobs(home) if job.out == out), None)
 
 
-def call(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    """Run a short command and wait for it. Its one-line error is raised here."""
+def dry_run(arguments: Sequence[str]) -> dict[str, Any]:
+    """Run a command with --dry-run and wait for its plan. Its one-line error is raised here."""
     read_only.refuse()
-    done = subprocess.run(_command(arguments), capture_output=True, encoding="utf-8", env=environment(), check=False)
+    command = _command([*arguments, "--dry-run", "--previews"])
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=environment(), check=False)
     if done.returncode:
         raise GCDError((done.stderr.strip().splitlines() or ["The command was killed."])[-1].removeprefix("error: "))
-    return done
-
-
-def dry_run(arguments: Sequence[str]) -> dict[str, Any]:
-    return dict(json.loads(call([*arguments, "--dry-run", "--previews"]).stdout))
+    return dict(json.loads(done.stdout))
 
 
 def _windows_flags() -> int:

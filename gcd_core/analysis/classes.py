@@ -42,9 +42,8 @@ def category_names(run: Run) -> list[str]:
     state, k = run.state, len(run.names)
     by_label, by_result = majority(run.labels, state.label, k), majority(run.category, state.category, k)
     ids = np.where(by_label >= 0, by_label, by_result)
-    names = pd.Series(
-        [state.names[at] if at >= 0 and state.named[at] else run.names[own] for own, at in enumerate(ids)]
-    )
+    given = [state.names[at] if at >= 0 and state.named[at] else run.names[own] for own, at in enumerate(ids)]
+    names = pd.Series(given)
     parts = names.groupby(names).cumcount()
     return [f"{name} ({part + 1})" if part else name for name, part in zip(names, parts, strict=True)]
 

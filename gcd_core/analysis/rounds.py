@@ -70,9 +70,8 @@ def churn(run: Run) -> pd.DataFrame:
     rows = []
     for (_, previous), (epoch, current) in pairwise((epoch, run.round(epoch)) for epoch in run.rounds):
         best = match_rounds(current.clusters, previous.targets, len(current.permutation))[current.clusters]
-        rows.append(
-            [epoch, *(100 * (ids != previous.targets).mean() for ids in (current.targets, current.clusters, best))]
-        )
+        changed = (100 * (ids != previous.targets).mean() for ids in (current.targets, current.clusters, best))
+        rows.append([epoch, *changed])
     return pd.DataFrame(rows, columns=["epoch", "changed", "as_found", "unavoidable"])
 
 

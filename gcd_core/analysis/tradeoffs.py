@@ -58,9 +58,8 @@ def hold(results: pd.DataFrame, held: Mapping[str, Any]) -> pd.DataFrame:
 def over_seeds(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Mean and sample standard deviation in percent, as `all`, `all_sd` and so on, with `seeds` and one `cell`."""
     measures = [name for name in _PERCENT if name in results]
-    groups = results.assign(**{name: 100 * results[name].astype(float) for name in measures}).groupby(
-        list(by), dropna=False
-    )
+    in_percent = results.assign(**{name: 100 * results[name].astype(float) for name in measures})
+    groups = in_percent.groupby(list(by), dropna=False)
     table = groups[measures].mean().join(groups[measures].std().add_suffix("_sd"))
     table = table.assign(seeds=groups.size(), cell=groups["cell"].first()).reset_index()
     return table.sort_values(list(by), key=_numbers_first, kind="stable", ignore_index=True)

@@ -41,8 +41,7 @@ def next_frame(embedding: np.ndarray, previous: np.ndarray | None) -> np.ndarray
 def align(frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Shift and turn a frame onto another. Distances within it do not change."""
     frame, centre = frame - frame.mean(axis=0), reference.mean(axis=0)
-    aligned: np.ndarray = frame @ orthogonal_procrustes(frame, reference - centre)[0] + centre
-    return aligned.astype(np.float32)
+    return (frame @ orthogonal_procrustes(frame, reference - centre)[0] + centre).astype(np.float32)
 
 
 def prototype_positions(vectors: np.ndarray, embedding: np.ndarray, frame: np.ndarray) -> np.ndarray:
@@ -59,5 +58,4 @@ def _bring_in_strays(frame: np.ndarray, nearby: np.ndarray) -> np.ndarray:
 
 def _principal_plane(embedding: np.ndarray) -> np.ndarray:
     centred = np.pad(embedding - embedding.mean(axis=0), ((0, 0), (0, 1)))
-    plane: np.ndarray = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    return plane
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]

@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gcd_core.data.source import Source
+from gcd_core.errors import FLAGS
 from gcd_core.settings import stored
 from gcd_core.settings.catalogue import MethodInfo
-
-FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "device", "preset")
-"""Settings that have a flag of their own. The others go through --set."""
 
 
 def arguments(verb: str, source: Source, overrides: Mapping[str, Any], out: Path | str, *more: str) -> list[str]:

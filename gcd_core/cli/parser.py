@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gcd_core.errors import GCDError
 from gcd_core.settings import catalogue
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, 'demo' or 'shortcuts'"
 _FORMATS = ".csv, .xlsx, .tex, .svg, .gif, .html, .parquet, .zip, or a folder"
+_REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sweep = verb("sweep", "Train a grid of settings and seeds.", "the sweep folder")
     sweep.add_argument("data", metavar="DATA", help=_DATA)
-    sweep.add_argument("--grid", action="append", default=[], metavar="NAME=A,B,C", help="values to try; repeatable")
+    sweep.add_argument("--grid", **_REPEATABLE, metavar="NAME=A,B,C", help="values to try; repeatable")
     sweep.add_argument("--seeds", metavar="A,B,C", help="default: 0,1,2")
 
     imports = verb("import", "Make a run from checkpoints, or from per-epoch embeddings.", "the run folder")
@@ -79,12 +80,8 @@ def build_parser() -> argparse.ArgumentParser:
     app.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR", help="where runs live (default: runs)")
     app.add_argument("--port", type=int, default=8501, metavar="N")
     app.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
-    app.add_argument(
-        "--allow", type=Path, action="append", default=[], metavar="DIR", help="with --host: a folder it may read"
-    )
-    app.add_argument(
-        "--proxy-host", action="append", default=[], metavar="NAME", help="the host name of a proxy in front of the app"
-    )
+    app.add_argument("--allow", type=Path, **_REPEATABLE, metavar="DIR", help="with --host: a folder it may read")
+    app.add_argument("--proxy-host", **_REPEATABLE, metavar="NAME", help="the host name of a proxy in front of the app")
     app.add_argument("--read-only", action="store_true", help="only show runs: no writing, jobs or typed paths")
     app.add_argument(
         "--lab-workers", type=int, metavar="N", help="most lab trainers at a time (default: 4, or 0 with --read-only)"
@@ -97,7 +94,7 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     group.add_argument("--labels", metavar="TABLE", help="a CSV, TSV, xlsx, JSONL or Parquet table of image and label")
     group.add_argument("--known-classes", type=int, metavar="N", help="benchmark: the first N classes are known")
     group.add_argument("--split-file", metavar="FILE", help="benchmark: the known classes, in a .json or .pkl file")
-    group.add_argument("--hide", action="append", default=[], metavar="CLASS", help="withhold a class's labels")
+    group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
     group.add_argument("--corrections", metavar="RUN", help="use the edits made to an earlier run as labels")
 
     group = command.add_argument_group("how labels are read")
@@ -105,14 +102,12 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels")
     group.add_argument("--encoding", metavar="NAME", help="a table's text encoding, such as cp1252 (default: detected)")
     group.add_argument(
-        "--table-folder", action="append", default=[], metavar="DIR", help="the folder in a table's paths that DATA is"
+        "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in a table's paths that DATA is"
     )
     group.add_argument(
         "--class-level", type=int, metavar="N", help="which folder is the class: 1 the outermost, -1 the innermost"
     )
-    group.add_argument(
-        "--unlabelled", action="append", default=[], metavar="VALUE", help="a label or folder that means no label"
-    )
+    group.add_argument("--unlabelled", **_REPEATABLE, metavar="VALUE", help="a label or folder that means no label")
 
 
 def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
@@ -121,10 +116,8 @@ def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
     group.add_argument("--seed", metavar="N")
     group.add_argument("--device", help="auto, cpu, mps, cuda or cuda:N")
     if trains:
-        group.add_argument(
-            "--method",
-            help=f"{', '.join(catalogue.installed())}, or FILE.py:Class (default: {catalogue.DEFAULT_METHOD})",
-        )
+        methods = ", ".join(catalogue.installed())
+        group.add_argument("--method", help=f"{methods}, or FILE.py:Class (default: {catalogue.DEFAULT_METHOD})")
         group.add_argument("--preset", metavar="short|paper", help="defaults for short runs, or published settings")
         group.add_argument("--epochs", metavar="N")
         group.add_argument(
@@ -132,4 +125,4 @@ def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
         )
         group.add_argument("--image-size", metavar="PX")
         group.add_argument("--views", metavar="N|fresh", help="cached views per image, or new ones at every step")
-    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="any setting; repeatable")
+    group.add_argument("--set", **_REPEATABLE, metavar="NAME=VALUE", help="any setting; repeatable")

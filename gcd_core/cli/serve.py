@@ -5,9 +5,8 @@ import ipaddress
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from gcd_core.cli import lab_workers
@@ -34,16 +33,9 @@ def _host_name(proxy: str) -> str:
     raise GCDError(f"--proxy-host is '{proxy}'. Give the host name in the browser's address, such as hub.example.org.")
 
 
-def serve(
-    runs: Path,
-    host: str,
-    port: int,
-    readable: Sequence[Path],
-    proxies: Sequence[str] = (),
-    only_show: bool = False,
-    trainers: int | None = None,
-) -> None:
+def serve(options: Namespace) -> None:
     """Replace this process with Streamlit, which reads `.streamlit/config.toml` from beside `app.py`."""
+    runs, host, port, readable, proxies = options.runs, options.host, options.port, options.allow, options.proxy_host
     if importlib.util.find_spec("streamlit") is None:
         raise GCDError("The app needs Streamlit. Install it with: pip install streamlit plotly")
     if not 0 < port < 65536:
@@ -54,12 +46,12 @@ def serve(
     environment = {**os.environ, RUNS_VARIABLE: str(runs.absolute())}
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(app_home() / "app.py")]
     command += [f"--server.address={host}", f"--server.port={port}", "--browser.gatherUsageStats=false"]
-    if trainers is not None:
-        environment[lab_workers.VARIABLE] = str(max(0, trainers))
-    if only_show:
+    if options.lab_workers is not None:
+        environment[lab_workers.VARIABLE] = str(max(0, options.lab_workers))
+    if options.read_only:
         environment[read_only.VARIABLE] = "1"
         command += ["--server.maxUploadSize=0", "--client.showErrorDetails=none"]
-    if only_show or readable or proxies or not is_loopback(host):
+    if options.read_only or readable or proxies or not is_loopback(host):
         environment[ROOTS_VARIABLE] = os.pathsep.join(str(folder.absolute()) for folder in [runs, *readable])
     if not is_loopback(host):
         command.append("--server.allowedHosts=*")

@@ -16,8 +16,9 @@ from gcd_core.analysis.overview import origin_of_k, scores
 from gcd_core.cli import commands
 from gcd_core.cli.parser import build_parser
 from gcd_core.cli.serve import serve
+from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
-from gcd_core.errors import GCDError, speaking_in_flags
+from gcd_core.errors import FLAGS, GCDError, speaking_in_flags
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import RESULTS
@@ -61,7 +62,7 @@ def _train(options: Namespace, progress: Progress) -> None:
     if options.dry_run:
         _dry_run(options, [_overrides(options)], progress)
     else:
-        _announce(api.train_source(_source(options), _overrides(options), options.out, progress, say=_say))
+        _announce(api.train_on(lambda: _read(options, progress), _overrides(options), options.out, progress))
 
 
 def _sweep(options: Namespace, progress: Progress) -> None:
@@ -71,7 +72,7 @@ def _sweep(options: Namespace, progress: Progress) -> None:
     if options.dry_run:
         _dry_run(options, cells, progress)
     else:
-        sweep = api.sweep_source(_source(options), cells, options.out, progress, say=_say)
+        sweep = api.sweep_on(lambda: _read(options, progress), cells, options.out, progress)
         print(f"{len(sweep.results)} cells are done. Results: {sweep.path / RESULTS}")
 
 
@@ -146,10 +147,8 @@ def _export(options: Namespace, progress: Progress) -> None:
 
 
 def _export_result(options: Namespace, progress: Progress) -> None:
-    suffix = options.out.suffix.lower()
-    fitting = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": []}.get(
-        suffix, ["folders", "links"]
-    )
+    by_suffix = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": []}
+    fitting = by_suffix.get(options.out.suffix.lower(), ["folders", "links"])
     if len(options.runs) > 1 or options.what not in (None, *fitting):
         raise GCDError(
             f"{options.out} cannot hold that. Give one run, and --out as .xlsx, .zip, .html with --what report, "
@@ -165,28 +164,19 @@ def _cache(options: Namespace, progress: Progress) -> None:
     if options.trim is not None:
         print(f"Freed {cache_budget.trim(target) / 1e9:.2f} GB.")
     size = sum(shard.size for shard in cache_budget.shards()) / 1e9
-    print(
-        f"{cache_home()} holds {size:.2f} GB. Its budget is {budget:g} GB; {cache_budget.BUDGET_VARIABLE} changes it."
-    )
+    print(f"{cache_home()} holds {size:.2f} GB. Its budget is {budget:g} GB; {cache_budget.VARIABLE} changes it.")
     if options.trim is not None and size > target:
         print("The rest is in use by a running job.")
 
 
-def _app(options: Namespace, progress: Progress) -> None:
-    serve(
-        options.runs,
-        options.host,
-        options.port,
-        options.allow,
-        options.proxy_host,
-        options.read_only,
-        options.lab_workers,
-    )
-
-
 def _source(options: Namespace) -> Source:
-    given = {field.name: getattr(options, field.name) for field in fields(Source)}
-    return Source.from_origin(given)
+    return Source.from_origin({field.name: getattr(options, field.name) for field in fields(Source)})
+
+
+def _read(options: Namespace, progress: Progress) -> Dataset:
+    dataset = load(_source(options), progress, options.out.expanduser())
+    _say("\n".join(dataset.account))
+    return dataset
 
 
 def _say(lines: str) -> None:
@@ -196,7 +186,7 @@ def _say(lines: str) -> None:
 
 
 def _overrides(options: Namespace) -> dict[str, Any]:
-    flags = {name: value for name in commands.FLAGS if (value := getattr(options, name, None)) is not None}
+    flags = {name: value for name in FLAGS if (value := getattr(options, name, None)) is not None}
     return {**flags, **presets.parse_assignments(options.set)}
 
 
@@ -219,5 +209,5 @@ _VERBS = {
     "locate": _locate,
     "export": _export,
     "cache": _cache,
-    "app": _app,
+    "app": lambda options, progress: serve(options),
 }

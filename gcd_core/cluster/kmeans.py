@@ -88,8 +88,7 @@ def most_confident(clusters: np.ndarray, similarity: np.ndarray, share: float) -
     sizes = np.bincount(clusters)
     rank = np.empty(len(order), dtype=np.int64)
     rank[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[clusters[order]]
-    kept: np.ndarray = rank < np.maximum(1, np.floor(share * sizes + 1e-9))[clusters]
-    return kept
+    return rank < np.maximum(1, np.floor(share * sizes + 1e-9))[clusters]
 
 
 def _seed_centres(points: np.ndarray, labels: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -33,8 +33,7 @@ class Tree:
         """Each point's cluster when `k` are left."""
         merges = self.merges[: max(0, self.leaves - k)]
         graph = sparse.coo_array((np.ones(len(merges)), tuple(merges.T)), shape=(self.leaves, self.leaves))
-        clusters: np.ndarray = connected_components(graph, directed=False)[1][self.leaf].astype(np.int64)
-        return clusters
+        return connected_components(graph, directed=False)[1][self.leaf].astype(np.int64)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"leaf": self.leaf, "merges": self.merges, "costs": self.costs}

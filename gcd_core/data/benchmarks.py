@@ -16,7 +16,7 @@ from scipy.io import loadmat
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.folders import list_images
 from gcd_core.data.splits import unpickle
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import explaining
 from gcd_core.support.files import digest
 
 # The known classes of the Semantic Shift Benchmark (Vaze et al., github.com/sgvaze/SSB), as class indices.
@@ -52,12 +52,9 @@ def read_standard(root: Path) -> Listing | None:
     for name, folders, marker, reader in _LAYOUTS:
         for folder in (root / below for below in ("", *folders)):
             if all(any(folder.glob(pattern)) for pattern in marker.split()):
-                try:
+                # Damaged index files fail in many ways, in several libraries.
+                with explaining(f"{root} looks like {name} but could not be read", "Unpack it again.", Exception):
                     listing = reader(folder)
-                except Exception as error:  # Damaged index files fail in many ways, in several libraries.
-                    raise GCDError(
-                        f"{root} looks like {name} but could not be read ({first_line(error)}). Unpack it again."
-                    ) from error
                 if listing is None:
                     continue
                 listing.account.append(f"Read as {name}'s training images.")
@@ -105,9 +102,8 @@ def _cub(folder: Path) -> Listing:
 def _cars(folder: Path) -> Listing:
     records = np.atleast_1d(loadmat(folder / "devkit/cars_train_annos.mat", squeeze_me=True)["annotations"])
     classes = loadmat(folder / "devkit/cars_meta.mat", squeeze_me=True)["class_names"].tolist()
-    pictures = (
-        folder / "cars_train/cars_train" if (folder / "cars_train/cars_train").is_dir() else folder / "cars_train"
-    )
+    nested = folder / "cars_train/cars_train"
+    pictures = nested if nested.is_dir() else nested.parent
     return _listing([(pictures / str(each["fname"]), int(each["class"]) - 1) for each in records], classes, CARS)
 
 

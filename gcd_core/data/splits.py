@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gcd_core.data.dataset import Listing
-from gcd_core.errors import GCDError, first_line, option
+from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support.files import read_json
 
 _ALLOWED = {
@@ -54,14 +54,11 @@ def split(listing: Listing, known_classes: int | None, split_file: Path | None) 
 
 def read_split_file(path: Path, classes: Sequence[str]) -> list[str]:
     """The known classes in a split file of SSB or GCD, or any JSON with indices or names under `known_classes`."""
-    try:
+    fix = "Give a JSON or .pkl file with a list known_classes."
+    with explaining(f"{path} is not a split file", fix, Exception):  # A damaged pickle raises nearly any type.
         content = unpickle(path) if path.suffix.lower() in (".pkl", ".pickle") else read_json(path)
         known = content["Old"] if "Old" in content else content["known_classes"]
         entries = [entry.item() if isinstance(entry, np.generic) else entry for entry in known]
-    except Exception as error:  # A damaged pickle raises nearly any type.
-        raise GCDError(
-            f"{path} is not a split file ({first_line(error)}). Give a JSON or .pkl file with a list known_classes."
-        ) from error
     for entry in entries:
         if entry not in (range(len(classes)) if isinstance(entry, int) else classes):
             raise GCDError(

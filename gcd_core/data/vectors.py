@@ -6,17 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining
 from gcd_core.support import limits
 from gcd_core.support.files import digest
 
 SUFFIXES = (".npy", ".npz")
 _LARGEST = 1e15
+_READ_ERRORS = (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile)
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """The arrays of an .npz file. An .npy file's one array is called `features`."""
-    try:
+    with explaining(f"Could not read {path}", "Save plain number or text arrays with numpy.savez.", *_READ_ERRORS):
         size = path.stat().st_size
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -28,10 +29,6 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             return {"features": content}
         with content:
             return dict(content)
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
-        raise GCDError(
-            f"Could not read {path} ({first_line(error)}). Save plain number or text arrays with numpy.savez."
-        ) from error
 
 
 def numbers(arrays: dict[str, np.ndarray], name: str, path: Path) -> np.ndarray:
@@ -74,12 +71,10 @@ def list_vectors(vectors: np.ndarray, arrays: dict[str, np.ndarray], path: Path)
     if len(set(names)) < count:
         raise GCDError(f"'images' in {path} repeats a name. Give each row its own.")
     labels, truth = (_texts(arrays.get(name, np.full(count, ""))) for name in ("labels", "truth"))
-    items = [
-        Item(name, None if pixels is None else pixels[row], labels[row], truth[row], vectors=vectors[row])
-        for row, name in enumerate(names)
-    ]
-    for item, vector in zip(items, vectors, strict=True):
-        item.content = digest(vector.tobytes())
+    items = []
+    for row, vector in enumerate(vectors):
+        source, content = None if pixels is None else pixels[row], digest(vector.tobytes())
+        items.append(Item(names[row], source, labels[row], truth[row], content=content, vectors=vector))
     classes = {*truth, *labels} - {""}
     return Listing(items, suggested={"k": max(2, len(classes))} if all(truth) else {})
 

@@ -58,7 +58,6 @@ def measure_collapse(
     measures: Measures = {}
     for name, (values, valid, weights) in parts.items():
         for suffix, chosen in (("", valid), ("_known", valid & is_known), ("_novel", valid & ~is_known)):
-            measures[name + suffix] = (
-                float(np.average(values[chosen], weights=weights[chosen])) if chosen.any() else None
-            )
+            mean = float(np.average(values[chosen], weights=weights[chosen])) if chosen.any() else None
+            measures[name + suffix] = mean
     return Collapse(measures, cosines)

@@ -22,6 +22,7 @@ SPAN_CAPTION = (
     "A true projection, unlike t-SNE: images on the flat through these classes' prototypes, up to 150 per class. "
     "Collapse gathers each class at a corner, and images in the middle went to some other prototype."
 )
+_MOST_TILES = 12
 _VIEWS = ("Original", "Weak view", "Patched view")
 
 
@@ -143,11 +144,11 @@ def selection_words(run: Run, epoch: int) -> Words:
     return Words(words)
 
 
-def selection(run: Run, epoch: int, prototype: int, most: int = 12) -> Columns:
+def selection(run: Run, epoch: int, prototype: int) -> Columns:
     """The first images of one cluster that top-α kept, and the first that it dropped."""
     columns: list[list[Block]] = []
     for heading, rows in zip(("Kept", "Dropped"), rounds.kept_and_dropped(run.round(epoch), prototype), strict=True):
-        tiles = of_rows(run, rows[:most], rounds.class_names(run, rows[:most]))
+        tiles = of_rows(run, rows[:_MOST_TILES], rounds.class_names(run, rows[:_MOST_TILES]))
         columns.append([Pictures(f"{heading}: {len(tiles)} of {len(rows)}", tiles)])
     return Columns(columns)
 

@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from gcd_core.analysis import classes, tradeoffs
 from gcd_core.analysis.frame import key_epochs
 from gcd_core.analysis.paper_table import paper_table
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining
 from gcd_core.export import lesson_file, player, sweeps
 from gcd_core.export.figures import animation, bars, curves, matrices, spaces, style
 from gcd_core.review import cards
@@ -94,13 +94,9 @@ def svg(figure: go.Figure) -> bytes:
     import kaleido
 
     size = {"format": "svg", "width": 800, "height": figure.layout.height}
-    try:
+    fix = "SVG export needs Chrome or Chromium; without one, use the camera button on the chart in the app."
+    with explaining("The figure could not be drawn", fix, Exception):  # Kaleido's errors share no base class.
         return bytes(kaleido.calc_fig_sync(figure, opts=size, kopts={"mathjax": False}))
-    except Exception as error:  # Kaleido's errors share no base class.
-        raise GCDError(
-            f"The figure could not be drawn ({first_line(error)}). SVG export needs Chrome or Chromium; "
-            "without one, use the camera button on the chart in the app."
-        ) from error
 
 
 def _choose(options: Mapping[str, T], what: str | None, kind: str, also: Sequence[str] = ()) -> T:
@@ -145,9 +141,8 @@ def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
     if suffix not in TABLE_WRITERS:
         raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex or .svg.")
     if len(opened) > 1 or what in _PAPER_SCORES:
-        return (sweeps.as_latex if suffix == ".tex" else sweeps.as_csv)(
-            paper_table(opened, _PAPER_SCORES[what or "paper"])
-        )
+        table = paper_table(opened, _PAPER_SCORES[what or "paper"])
+        return sweeps.as_latex(table) if suffix == ".tex" else sweeps.as_csv(table)
     return TABLE_WRITERS[suffix](_choose(_SWEEP_TABLES, what, "table", also=list(_PAPER_SCORES))(opened[0]))
 
 

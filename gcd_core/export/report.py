@@ -49,10 +49,8 @@ def to_html(run: Run) -> bytes:
         f"<p>{escape(check.summary()) if check else 'None was made, so the accuracy is not known.'}</p>",
     ]
     if check is not None and not check.table["right"].all():
-        parts += [
-            "<p>These were wrong, and have been corrected:</p>",
-            _table(check.table.query("not right").iloc[:, :3]),
-        ]
+        wrong = check.table.query("not right").iloc[:, :3]
+        parts += ["<p>These were wrong, and have been corrected:</p>", _table(wrong)]
     parts += ["<h2>Counts</h2>", _table(table)]
     if run.thumbnails:
         parts.append(

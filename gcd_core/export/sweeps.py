@@ -63,9 +63,8 @@ def pareto(sweep: Sweep) -> go.Figure:
         raise GCDError("This view needs both known and novel classes, and this sweep's data lacks one kind.")
     means = tradeoffs.over_seeds(sweep.results, sweep.varied).dropna(subset=["old", "new"])
     labels = [tradeoffs.held_words(row.dropna()) for _, row in means[sweep.varied].astype(object).iterrows()]
-    return curves.old_against_new(
-        means, labels, tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
-    )
+    front = tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
+    return curves.old_against_new(means, labels, front)
 
 
 def by_name(sweep: Sweep, what: str | None) -> go.Figure:
@@ -107,10 +106,8 @@ def as_latex(table: PaperTable) -> bytes:
         r"\midrule",
     ]
     for name, cells in table.cells.iterrows():
-        texts = [latex_cell(cell or None) for cell in cells]
-        marked = [
-            rf"\textbf{{{text}}}" if best else text for text, best in zip(texts, table.best.loc[name], strict=True)
-        ]
+        pairs = zip((latex_cell(cell or None) for cell in cells), table.best.loc[name], strict=True)
+        marked = [rf"\textbf{{{text}}}" if best else text for text, best in pairs]
         lines.append(_row([latex_cell(name), *marked]))
     lines += [r"\bottomrule", r"\end{tabular}"]
     if _characters_across(table) > PAGE_WIDTH:

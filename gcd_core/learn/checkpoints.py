@@ -34,9 +34,8 @@ class Checkpoint:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     content = weights.read_file(allowed(path))
-    stored = next(
-        (content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict)), content
-    )
+    nested = (content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict))
+    stored = next(nested, content)
     state = {str(name).removeprefix("module."): value for name, value in stored.items() if torch.is_tensor(value)}
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise GCDError(f"{path} holds NaN or infinite weights. Use a checkpoint from before its training diverged.")

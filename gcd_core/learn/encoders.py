@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
@@ -66,13 +67,11 @@ class Encoder:
         """The current features of every image's clean view."""
         return self.frozen
 
-    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
         """Features of two views of each image. With `patch_classes`, the second views are SVA's."""
         raise NotImplementedError
 
-    def pairs(
-        self, batches: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None
-    ) -> Iterator[Tensor]:
+    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Tensor]:
         """`pair` for each batch, computed when it is asked for."""
         return (self.pair(ids, rng, patch_classes) for ids in batches)
 
@@ -95,7 +94,7 @@ class VectorEncoder(Encoder):
     def frozen_views(self) -> Tensor:
         return self.vectors
 
-    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
         features = self.vectors[np.tile(ids, 2), _two_views(len(ids), self.vectors.shape[1], rng)]
         if self.vectors.shape[1] > 1:
             return features
@@ -136,7 +135,7 @@ class CachedEncoder(Encoder):
         rows = self._views[0]
         return torch.cat([self._encode(rows[start : start + 256]) for start in range(0, len(rows), 256)])
 
-    def pair(self, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
         numbers = _two_views(len(ids), self._plain, rng)
         if patch_classes is not None:
             numbers[len(ids) :] = rng.integers(self._plain, len(self._views), len(ids))
@@ -181,9 +180,7 @@ class FreshEncoder(Encoder):
             return self.frozen
         return run_on_clean_views(self.backbone, self.data, self.passes.camera, self.device, silent)
 
-    def pairs(
-        self, batches: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None
-    ) -> Iterator[Tensor]:
+    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Tensor]:
         """The next batches' images are decoded while this one trains."""
         with ThreadPoolExecutor(os.cpu_count()) as pool:
 
@@ -196,9 +193,7 @@ class FreshEncoder(Encoder):
                 ordered.extend(map(order, batches[at + _AHEAD : at + _AHEAD + 1]))
                 yield self._encode(np.stack([view.result() for view in ordered.popleft()]), ids, rng, patch_classes)
 
-    def _encode(
-        self, pixels: np.ndarray, ids: np.ndarray, rng: np.random.Generator, patch_classes: np.ndarray | None
-    ) -> Tensor:
+    def _encode(self, pixels: np.ndarray, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
         if patch_classes is not None and (patching := self.settings.patching):
             second = pixels[len(ids) :].copy()
             for at, view in enumerate(second):
@@ -272,7 +267,7 @@ def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tu
     return 1, []
 
 
-def _two_views(count: int, available: int, rng: np.random.Generator) -> np.ndarray:
+def _two_views(count: int, available: int, rng: Generator) -> np.ndarray:
     """View numbers for the first views and then the second, different wherever there is a choice."""
     first = rng.integers(available, size=count)
     return np.concatenate([first, (first + rng.integers(1, max(2, available), size=count)) % available])

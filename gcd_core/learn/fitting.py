@@ -65,9 +65,8 @@ class Fit:
             with torch.no_grad():
                 round_ = self.method.observe(number, self._features)
             if self.settings.record != "final" or number == last:
-                yield Epoch(
-                    number, self._read_out(self.method, self._features), self._losses | self.method.logged, round_
-                )
+                readout = self._read_out(self.method, self._features)
+                yield Epoch(number, readout, self._losses | self.method.logged, round_)
             if number > self.first:
                 self._progress("Training", number, last)
 
@@ -88,7 +87,7 @@ class Fit:
             for step, losses in enumerate(trainer.step_by_step(number - 1), 1):
                 self._losses = losses
                 if step in shown:
-                    yield Epoch(round(number - 1 + step / trainer.steps, 3), self._glance(), {}, None)
+                    yield Epoch(round(number - 1 + step / trainer.steps, 3), self._read_out_copy(), {}, None)
         self._features = self.encoder.clean()
         if not all(tensor.isfinite().all() for tensor in (self._features, *trainer.parameters.values())):
             raise trainer.diverged("The model", number)
@@ -97,8 +96,8 @@ class Fit:
             self._saved_at = time.monotonic()
 
     @torch.no_grad()
-    def _glance(self) -> Readout:
-        """Read out a copy, so that looking changes nothing that is learned."""
+    def _read_out_copy(self) -> Readout:
+        """Read out a copy, so that a frame within an epoch does not affect training."""
         twin, features = copy.deepcopy(self.method), self.encoder.clean()
         with torch.random.fork_rng(devices=[]):
             twin.refresh(features)

@@ -1,7 +1,6 @@
 """From a trained network to a `CategoryModel`, and from new images to what that model takes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,7 @@ from gcd_core.errors import GCDError
 from gcd_core.learn import checkpoints
 from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.choice import choices
-from gcd_core.learn.backbone.devices import choose_device
+from gcd_core.learn.backbone.devices import Network, choose_device
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.backbone.passes import run_on_clean_views
 from gcd_core.learn.backbone.views import Camera
@@ -49,7 +48,7 @@ def encode(
     tuned, own = weights.below(state, "backbone."), weights.below(state, "method.")
     settings, others, siglip = recipe.settings, [], None
 
-    def look(network: Callable[[np.ndarray], Tensor], size: int) -> Tensor:
+    def look(network: Network, size: int) -> Tensor:
         return run_on_clean_views(network, data, Camera(size, settings.framing, settings.scaling), chosen, progress)
 
     if data.vectors is not None:
@@ -94,7 +93,7 @@ def _as_in_training(backbone: Backbone, settings: Settings) -> Backbone:
     return backbone.in_int8() if backbone.takes_int8(settings) else backbone
 
 
-def _before_and_after(backbone: Backbone, tuned: weights.State, settings: Settings) -> Callable[[np.ndarray], Tensor]:
+def _before_and_after(backbone: Backbone, tuned: weights.State, settings: Settings) -> Network:
     """A network that gives each image's features before and after tuning: images × 2 × width."""
     frozen = _as_in_training(backbone, settings)
     if not tuned:

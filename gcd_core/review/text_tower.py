@@ -9,7 +9,7 @@ import safetensors
 from sentencepiece import SentencePieceProcessor
 
 from gcd_core.cluster.geometry import normalise
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import explaining
 from gcd_core.support import hub
 from gcd_core.support.files import read_json
 
@@ -19,15 +19,14 @@ _BATCH = 16
 class TextTower:
     def __init__(self, model: str) -> None:
         config, tokenizer, weights = (hub.fetch(model, name) for name in ("config.json", "spiece.model", hub.WEIGHTS))
-        try:
+        # The errors of these libraries share no base class.
+        with explaining(f"{model} has no text tower to read", "Use the whole model.", Exception):
             self._heads = read_json(config)["text_config"].get("num_attention_heads", 12)
             with safetensors.safe_open(weights, "np") as file:
                 names = [name for name in list(file.keys()) if name.startswith("text_model.")]
                 self._weights = {name.removeprefix("text_model."): file.get_tensor(name) for name in names}
             self._length = len(self._weights["embeddings.position_embedding.weight"])
             self._tokenizer = SentencePieceProcessor(model_proto=tokenizer.read_bytes())
-        except Exception as error:  # The errors of these libraries share no base class.
-            raise GCDError(f"{model} has no text tower to read ({first_line(error)}). Use the whole model.") from error
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors, in the space of the model's image features."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining
 from gcd_core.evaluate.accuracy import SCORES
 from gcd_core.runs.format import SWEEP, require_readable
 from gcd_core.settings import catalogue, stored
@@ -38,17 +38,14 @@ class Sweep:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
+        fix = "Restore it, or sweep into a new folder."
+        with explaining(f"{path / SWEEP} is damaged", fix, OSError, ValueError, KeyError, TypeError):
             self.manifest: dict[str, Any] = read_json(path / SWEEP)
             require_readable(path, self.manifest["format"])
             self.cells: dict[str, dict[str, Any]] = dict(self.manifest["cells"])
             self.chosen: dict[str, list[str]] = dict(self.manifest.get("chosen", {}))
             self.methods = {name: MethodInfo(**entry) for name, entry in self.manifest.get("methods", {}).items()}
             self.origin: dict[str, Any] = dict(self.manifest["origin"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise GCDError(
-                f"{path / SWEEP} is damaged ({first_line(error)}). Restore it, or sweep into a new folder."
-            ) from error
         try:
             self.history = pd.read_parquet(path / HISTORY) if (path / HISTORY).exists() else pd.DataFrame({"cell": []})
         except (OSError, ValueError) as error:

@@ -46,11 +46,7 @@ def kept(stored: Mapping[str, Any], wanted: Settings) -> Settings:
     return type(wanted).of(values, wanted.chosen)
 
 
-def format_1_defaults(method: str, preset: str) -> dict[str, Any]:
-    """Format 1 did not record which settings were chosen, so its defaults are kept to tell."""
-    return dict(_format_1().get(f"{method} {preset}", {}))
-
-
 @cache
-def _format_1() -> dict[str, dict[str, Any]]:
-    return dict(read_json(Path(__file__).with_name("format-1.json")))
+def format_1_defaults(method: str, preset: str) -> Mapping[str, Any]:
+    """Format 1 did not record which settings were chosen, so its defaults are kept to tell."""
+    return read_json(Path(__file__).with_name("format-1.json")).get(f"{method} {preset}", {})

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from gcd_core.errors import GCDError
 from gcd_core.support.files import cache_home
 
-BUDGET_VARIABLE = "GCD_EXPLORER_CACHE_GB"
+VARIABLE = "GCD_EXPLORER_CACHE_GB"
 DEFAULT_GB = 50
 
 _OURS = re.compile(r"[0-9a-f]{32}(-[\w-]+)?/[0-9a-f]{32}\.safetensors")
@@ -42,7 +42,7 @@ def gigabytes(text: str, name: str) -> float:
 
 def budget() -> float:
     """In gigabytes."""
-    return gigabytes(os.environ.get(BUDGET_VARIABLE) or str(DEFAULT_GB), BUDGET_VARIABLE)
+    return gigabytes(os.environ.get(VARIABLE) or str(DEFAULT_GB), VARIABLE)
 
 
 def shards() -> list[Shard]:

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining
 from gcd_core.support import read_only
 
 PathLike = str | os.PathLike[str]
+_READ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def app_home() -> Path:
@@ -109,10 +110,6 @@ def read_arrays(run: Path, name: str, keys: Sequence[str] | None = None) -> dict
 @contextmanager
 def reading(run: Path, name: str) -> Iterator[Path]:
     """Yield the path of one of a run's files, and explain any fault in reading it."""
-    try:
+    fix = "Restore that file, or train again into a new folder."
+    with explaining(f"The run {run} is damaged: {name} could not be read", fix, *_READ_ERRORS):
         yield run / name
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise GCDError(
-            f"The run {run} is damaged: {name} could not be read ({first_line(error)}). "
-            "Restore that file, or train again into a new folder."
-        ) from error

@@ -1,12 +1,12 @@
 """Files of a model on huggingface.co or in a folder, and what is still to be downloaded."""
 
 import logging
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import huggingface_hub
 
-from gcd_core.errors import GCDError, first_line, option
+from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support.access import allowed
 
 WEIGHTS = "model.safetensors"
@@ -20,11 +20,9 @@ def fetch(name: str, file: str) -> Path:
         if not Path(name, file).is_file():
             raise GCDError(f"The model folder {name} has no {file}. Copy the whole model there.")
         return allowed(Path(name)) / file
-    try:
+    with downloading(name):
         cached = huggingface_hub.try_to_load_from_cache(name, file)
         return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file))
-    except Exception as error:
-        raise unavailable(name, error) from error
 
 
 def bytes_to_download(name: str) -> int:
@@ -35,8 +33,10 @@ def bytes_to_download(name: str) -> int:
     return 0
 
 
-def unavailable(name: str, error: Exception) -> GCDError:
-    return GCDError(
-        f"Could not get the weights of {name} ({first_line(error)}). Check the name and the connection to "
-        f"huggingface.co, or choose a backbone that is on disk with {option('backbone')} or {option('weights')}."
+def downloading(name: str) -> AbstractContextManager[None]:
+    """Explain any fault in getting a model's files."""
+    fix = (
+        "Check the name and the connection to huggingface.co, "
+        f"or choose a backbone that is on disk with {option('backbone')} or {option('weights')}."
     )
+    return explaining(f"Could not get the weights of {name}", fix, Exception)

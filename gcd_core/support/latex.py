@@ -37,10 +37,8 @@ def to_latex(table: pd.DataFrame) -> bytes:
             formats.append("r" if is_number else "l")
             cells.append([latex_cell(text) for text in column])
     blocks = [_block("".join(formats[at] for at in part), [cells[at] for at in part], runs_on) for part in parts]
-    needs = (
-        "% Needs the packages booktabs and longtable. Do not put it inside a table environment.\n" if runs_on else ""
-    )
-    return (needs + "\n\\medskip\n".join(blocks)).encode()
+    needs = "% Needs the packages booktabs and longtable. Do not put it inside a table environment.\n"
+    return ((needs if runs_on else "") + "\n\\medskip\n".join(blocks)).encode()
 
 
 def latex_cell(cell: object) -> str:
@@ -55,9 +53,8 @@ def _text(cell: object) -> str:
 
 def _breakable(text: str) -> str:
     """A path has no spaces, so it may break after a mark, or after eight letters."""
-    return r"\raggedright\let\\\tabularnewline " + r"\allowbreak{}".join(
-        map(latex_cell, re.findall(r"[^/_ ]{1,8}[/_ ]*|[/_ ]", text))
-    )
+    pieces = re.findall(r"[^/_ ]{1,8}[/_ ]*|[/_ ]", text)
+    return r"\raggedright\let\\\tabularnewline " + r"\allowbreak{}".join(map(latex_cell, pieces))
 
 
 def _parts(widths: list[int]) -> list[list[int]]:

@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from gcd_core.data.images import thumbnail
 from gcd_core.errors import GCDError
 from gcd_core.evaluate.accuracy import accuracy
 from gcd_core.evaluate.collapse import measure_collapse
+from gcd_core.learn.fitting import Epoch
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.recipe import resolve
 from gcd_core.learn.steering import SteeredTraining
@@ -40,20 +41,10 @@ FIXED = {
 }
 """Plain Ward, as in the paper, shows what SCM is for. The schedule is so long that a late change acts as strongly as
 an early one."""
-_REACH = 16_000
+_FIXED_POINT_ONE = 16_000
 """The integer that stands for 1 in a frame."""
-_NEARNESS = 0.25
+_TEMPERATURE = 0.25
 """The temperature by which cosines with the prototypes become weights, for drawing."""
-
-
-@dataclass(frozen=True)
-class _Kept:
-    """One epoch, for the curves and for saving."""
-
-    epoch: int
-    readout: Readout
-    round: Round | None
-    scores: dict[str, Any]
 
 
 class Side:
@@ -61,22 +52,22 @@ class Side:
 
     def __init__(self, script: Script, changes: list[Change]) -> None:
         self.setup, self.seed, self.bench = script.setup, script.seed, script.bench
-        self.made = [change for change in changes if change.step == 0]
-        self.training = SteeredTraining(
-            self.dataset.training, self.settings, self.bench.width, self.values["blind"] > 0
-        )
+        self.applied = [change for change in changes if change.step == 0]
+        blind = self.values["blind"] > 0
+        self.training = SteeredTraining(self.dataset.training, self.settings, self.bench.width, blind)
         self._truth = codes([item.truth for item in self.dataset.items], self.dataset.classes)
         self._is_old = np.arange(len(self.dataset.classes)) < len(self.dataset.old)
         self._rounds = 0
         self._moved: float | None = None
         self._churn: list[float] = []
-        self.epochs: list[_Kept] = []
+        self.epochs: list[Epoch] = []
+        """For the curves and for saving. Each has its scores in `logged`."""
         self._keep_epoch(self.training.round)
 
     @property
     def values(self) -> dict[str, float]:
         defaults = {name: control.default for name, control in self.bench.controls.items()}
-        return defaults | {change.name: change.value for change in self.made}
+        return defaults | {change.name: change.value for change in self.applied}
 
     @property
     def dataset(self) -> Dataset:
@@ -85,36 +76,35 @@ class Side:
     @property
     def settings(self) -> NCGCD.Settings:
         values = self.values
-        chosen: dict[str, Any] = {
-            "k": int(values["k"]),
-            "T": int(values["T"]),
-            "scm": bool(values["scm"]),
-            "seed": self.seed,
-        }
-        chosen |= {"alpha": values["alpha"], "beta": values["beta"], "head_only_lr": self.bench.rate}
+        chosen: dict[str, Any] = {"k": int(values["k"]), "T": int(values["T"]), "scm": bool(values["scm"])}
+        chosen |= {"alpha": values["alpha"], "beta": values["beta"], "head_only_lr": self.bench.rate, "seed": self.seed}
         settings = resolve(FIXED | chosen).settings
         assert isinstance(settings, NCGCD.Settings)
         return settings
 
-    def leads_to(self, changes: list[Change], step: int) -> bool:
+    def leads_to(self, script: Script, changes: list[Change], step: int) -> bool:
         """Whether what it has done so far is the start of those changes, up to that step."""
-        later, now = changes[len(self.made) :], self.training.step
-        return changes[: len(self.made)] == self.made and now <= step and all(max(now, 1) <= c.step for c in later)
+        if (self.setup, self.seed) != (script.setup, script.seed):
+            return False
+        later, now = changes[len(self.applied) :], self.training.step
+        return (
+            changes[: len(self.applied)] == self.applied and now <= step and all(max(now, 1) <= c.step for c in later)
+        )
 
     def go_to(self, changes: list[Change], step: int) -> None:
-        self._make(changes)
+        self._apply_due(changes)
         while self.training.step < step:
             held = self.training.advance()
             if self.training.step % self.bench.steps_per_epoch == 0:
                 self._keep_epoch(held)
-            self._make(changes)
+            self._apply_due(changes)
 
     def frame(self) -> dict[str, Any]:
         """Accuracy takes a clustering, so it is that of the last whole epoch or change."""
         embedding, prototypes, held = self.training.embedding(), self.training.prototypes(), self.training.round
-        points, corners = _drawn(embedding, prototypes)
+        points, corners = _project(embedding, prototypes)
         return {
-            "points": _packed(points * _REACH, "<i2"),
+            "points": _packed(points * _FIXED_POINT_ONE, "<i2"),
             "prototypes": corners.round(3).tolist(),
             "predicted": _packed(self._predicted, "i1"),
             "labelled": _packed(self.dataset.labels >= 0, "i1"),
@@ -130,36 +120,36 @@ class Side:
     def save(self, folder: Path) -> None:
         """A run has one K and one set of labels, so it starts after the last change to either."""
         per_epoch = self.bench.steps_per_epoch
-        since = max((change.step for change in self.made if change.name in ("k", "labels")), default=0)
-        epochs = [each for each in self.epochs if each.epoch * per_epoch > since or not since]
-        if not epochs or not epochs[-1].epoch:
+        since = max((change.step for change in self.applied if change.name in ("k", "labels")), default=0)
+        epochs = [each for each in self.epochs if each.number * per_epoch > since or not since]
+        if not epochs or not epochs[-1].number:
             raise GCDError(
                 "There is no whole epoch to save since the start, or since K or the labels changed. Play on."
             )
         notes = [f"Saved from the lab, with an embedding of {self.bench.width} dimensions."]
         notes += [
             f"{change.name} became {change.value:g} in epoch {change.step / per_epoch:.1f}."
-            for change in self.made
+            for change in self.applied
             if change.step
         ]
-        settings = self.settings.model_copy(update={"epochs": epochs[-1].epoch, "weights": json.dumps(self.made)})
+        settings = self.settings.model_copy(update={"epochs": epochs[-1].number, "weights": json.dumps(self.applied)})
         with writer.claim(folder, self.dataset, settings, {}):
             writer.describe(folder, self.dataset, settings, "embeddings", notes, silent, {})
             recorder = Recorder(folder, self.dataset, KEstimate(int(settings.k)))
             for each in epochs:
-                recorder.record(each.epoch, each.readout, {}, each.round)
+                recorder.record(each.number, each.readout, {}, each.round)
             recorder.finish(recorder.plain_model(epochs[-1].readout.embedding), self.training.method.rule)
 
-    def _make(self, changes: list[Change]) -> None:
-        for change in changes[len(self.made) :]:
+    def _apply_due(self, changes: list[Change]) -> None:
+        for change in changes[len(self.applied) :]:
             if change.step == self.training.step:
-                self.made.append(change)
+                self.applied.append(change)
                 if (held := self.training.steer(self.dataset.training, self.settings)) is not None:
                     self._score(held)
 
     def _keep_epoch(self, held: Round | None) -> None:
         readout = self._score(held)
-        self.epochs.append(_Kept(self.training.step // self.bench.steps_per_epoch, readout, held, self._scores))
+        self.epochs.append(Epoch(self.training.step // self.bench.steps_per_epoch, readout, self._scores, held))
 
     def _score(self, held: Round | None) -> Readout:
         """`held` is the round that has just been held, if one has."""
@@ -170,7 +160,7 @@ class Side:
         readout, prototypes, scored = self.training.read_out(), self.training.prototypes(), self.dataset.labels < 0
         result = accuracy(self._truth[scored], readout.clusters[scored], self._is_old, len(prototypes))
         self._predicted = result.class_of[readout.clusters]
-        self._scores = {
+        self._scores: dict[str, Any] = {
             "all": result.all,
             "old": result.old,
             "new": result.new,
@@ -196,7 +186,7 @@ class Lab:
         frames = []
         for step in range(min(first, last_step), min(first + count - 1, last_step) + 1):
             frames.append({"step": step, "sides": [side.frame() for side in self._at(script, step)]})
-        history = [[{"epoch": each.epoch, **each.scores} for each in side.epochs] for side in self._sides]
+        history = [[{"epoch": each.number, **each.logged} for each in side.epochs] for side in self._sides]
         return {"frames": frames, "history": history}
 
     def save(self, script: Script, step: int, side: int, folder: Path) -> None:
@@ -206,11 +196,7 @@ class Lab:
         sides = []
         for number in range(script.sides):
             changes, side = script.of_side(number), self._sides[number] if number < len(self._sides) else None
-            if (
-                side is None
-                or (side.setup, side.seed) != (script.setup, script.seed)
-                or not side.leads_to(changes, step)
-            ):
+            if side is None or not side.leads_to(script, changes, step):
                 side = Side(script, changes)
             side.go_to(changes, step)
             sides.append(side)
@@ -237,9 +223,8 @@ def _dataset(setup: Setup, labels: int) -> Dataset:
     for item in _features().items:
         if item.truth in bench.known + bench.novel:
             seen[item.truth] += 1
-            items.append(
-                replace(item, label=item.truth if item.truth in bench.known and seen[item.truth] <= labels else "")
-            )
+            is_labelled = item.truth in bench.known and seen[item.truth] <= labels
+            items.append(replace(item, label=item.truth if is_labelled else ""))
     return Dataset(Listing(items), {"data": "lab"})
 
 
@@ -252,14 +237,14 @@ def _features() -> Listing:
     return listing
 
 
-def _drawn(embedding: np.ndarray, prototypes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _project(embedding: np.ndarray, prototypes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Three dimensions stay. With more, the prototypes stand on a circle, and a point among those that it is near."""
     k, width = prototypes.shape
     if width == 3:
         return embedding, prototypes
     turn = 2 * np.pi * np.arange(k) / k
     circle = np.stack([np.sin(turn), np.cos(turn)], axis=1)
-    points, corners = (softmax(each @ prototypes.T / _NEARNESS, axis=1) @ circle for each in (embedding, prototypes))
+    points, corners = (softmax(each @ prototypes.T / _TEMPERATURE, axis=1) @ circle for each in (embedding, prototypes))
     return points / corners[0, 1], circle
 
 

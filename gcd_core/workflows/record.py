@@ -65,6 +65,7 @@ class Recorder:
 
         if self.full:
             mapped = embedding[run.images["mapped"].to_numpy()]
+            sampled = embedding[even_sample(len(embedding), _DOTS_PER_EPOCH // self.k)]
             self.positions = tsne.next_frame(mapped, self.positions)
             snapshot = Snapshot(
                 category=category.astype(np.int16),
@@ -72,9 +73,7 @@ class Recorder:
                 prototype_positions=tsne.prototype_positions(prototypes, mapped, self.positions),
                 prototype_cosines=(prototypes @ prototypes.T).astype(np.float16),
                 class_cosines=collapse.cosines.astype(np.float16),
-                dots=(embedding[even_sample(len(embedding), _DOTS_PER_EPOCH // self.k)] @ prototypes.T).astype(
-                    np.float16
-                ),
+                dots=(sampled @ prototypes.T).astype(np.float16),
             )
             write_arrays(run.path / layout.snapshot_file(epoch), asdict(snapshot))
             if round_ is not None:

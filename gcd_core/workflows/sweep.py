@@ -29,12 +29,11 @@ def resolve_cells(cells: Sequence[Mapping[str, Any]], suggested: Mapping[str, An
     references = [cell.get("method", catalogue.DEFAULT_METHOD) for cell in cells]
     fields = {each: registry.find(each)[1].Settings.by_name().keys() for each in set(references)}
     anywhere = set().union(*fields.values())
-    return [
-        resolve(
-            {name: value for name, value in cell.items() if name in fields[each] or name not in anywhere}, suggested
-        )
-        for cell, each in zip(cells, references, strict=True)
-    ]
+    recipes = []
+    for cell, method in zip(cells, references, strict=True):
+        applicable = {name: value for name, value in cell.items() if name in fields[method] or name not in anywhere}
+        recipes.append(resolve(applicable, suggested))
+    return recipes
 
 
 def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path, progress: Progress) -> Sweep:
@@ -68,10 +67,10 @@ def find_cells(sweep: Sweep, wanted: Sequence[Recipe]) -> list[str | None]:
     def find(settings: Settings) -> str | None:
         if (name := _new_name(settings)) in sweep.cells:
             return name
-        names = alike[settings.method, settings.seed]
-        return next(
-            (name for name in names if not stored.difference(sweep.cells[name], sweep.chosen.get(name), settings)), None
-        )
+        for name in alike[settings.method, settings.seed]:
+            if not stored.difference(sweep.cells[name], sweep.chosen.get(name), settings):
+                return name
+        return None
 
     return [find(recipe.settings) for recipe in wanted]
 
@@ -83,15 +82,14 @@ def _new_name(settings: Settings) -> str:
     return f"{method}-seed{settings.seed}-{digest(json.dumps(values, sort_keys=True))[:8]}"
 
 
-def _like_the_others(sweep: Sweep, settings: Settings) -> Settings:
+def _with_sweep_defaults(sweep: Sweep, settings: Settings) -> Settings:
     """A cell that is added takes the defaults that the first of its method had, so that only its grid varies."""
     values = settings.as_dict()
     for name, cell in sweep.cells.items():
         if (cell["method"], cell["preset"]) == (settings.method, settings.preset):
             added_since = (stored.BEFORE.keys() & values.keys()) - cell.keys() - settings.chosen
-            return type(settings).of(
-                values | {key: sweep.settings_of(name)[key] for key in added_since}, settings.chosen
-            )
+            inherited = {key: sweep.settings_of(name)[key] for key in added_since}
+            return type(settings).of(values | inherited, settings.chosen)
     return settings
 
 
@@ -110,13 +108,10 @@ def _register(folder: Path, dataset: Dataset, wanted: Sequence[Recipe]) -> dict[
     planned = {}
     for recipe, name in zip(wanted, find_cells(sweep, wanted), strict=True):
         if name is None:
-            recipe = recipe.using(_like_the_others(sweep, recipe.settings))
+            recipe = recipe.using(_with_sweep_defaults(sweep, recipe.settings))
             name = _new_name(recipe.settings)
             cells[name], chosen[name] = recipe.settings.as_dict(), sorted(recipe.settings.chosen)
         planned[name] = recipe.using(stored.kept(cells[name], recipe.settings))
     described = {name: info.model_dump() for name, info in methods.items()}
-    write_json(
-        folder / SWEEP,
-        {"format": VERSION, **manifest, "cells": cells, "chosen": chosen, "methods": described},
-    )
+    write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": cells, "chosen": chosen, "methods": described})
     return planned

@@ -54,6 +54,6 @@ def test_a_run_evicts_the_least_recently_used_but_not_what_it_read(shards, photo
     gcd_core.discover(photos, tmp_path / "first", **SETTINGS)
     (own,) = {shard.path for shard in cache_budget.shards()} - set(shards)
     os.utime(own, (0, 0))
-    monkeypatch.setenv(cache_budget.BUDGET_VARIABLE, "0.0015")
+    monkeypatch.setenv(cache_budget.VARIABLE, "0.0015")
     gcd_core.discover(photos, tmp_path / "second", **SETTINGS)
     assert left([own, *shards]) == [True, False, False, False, True]

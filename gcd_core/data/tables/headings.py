@@ -13,9 +13,9 @@ _LABEL_TIERS = (
     "(common|vernacular)name|choice|annotation|diagnosis|breed|.*annotationcategory",
     ".*(label|species)",
 )
-_SPECIES = "species|(species|taxon|scientific)name|taxon"
-_RANKS = "kingdom|phylum|order|family|genus"
-_FOLDER = "(relative|rel|sub|image|file)?(path|folder|dir|directory)(name|path)?"
+SPECIES = "species|(species|taxon|scientific)name|taxon"
+RANKS = "kingdom|phylum|order|family|genus"
+FOLDER = "(relative|rel|sub|image|file)?(path|folder|dir|directory)(name|path)?"
 
 
 class Naming(IntEnum):
@@ -38,20 +38,12 @@ def naming(heading: str) -> Naming:
 
 def label_tier(heading: str) -> int | None:
     """0 for `label`, and higher the less surely a heading means the label."""
-    word = _word(heading)
-    return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if re.fullmatch(pattern, word)), None)
+    return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if matches(pattern, heading)), None)
 
 
-def is_species(heading: str) -> bool:
-    return re.fullmatch(_SPECIES, _word(heading)) is not None
-
-
-def is_taxonomic_rank(heading: str) -> bool:
-    return re.fullmatch(_RANKS, _word(heading)) is not None
-
-
-def is_folder(heading: str) -> bool:
-    return re.fullmatch(_FOLDER, _word(heading)) is not None
+def matches(pattern: str, heading: str) -> bool:
+    """Ignoring case, punctuation and anything in brackets."""
+    return re.fullmatch(pattern, _word(heading)) is not None
 
 
 def _word(heading: str) -> str:

@@ -44,19 +44,15 @@ class ImageColumn:
 
     @cached_property
     def standing(self) -> tuple[bool, bool, Naming, bool]:
-        """Sorts the likeliest column last."""
+        """A sort key, likeliest last: it holds file names, looks like names, is headed so, could identify a row."""
         naming = headings.naming(cell_at(self.sheet.header, self.at))
         cells = [cell for cell in self.sheet.column(self.at) if cell]
         mostly_filled = 2 * len(cells) > len(self.sheet.body)
         distinct = 2 * len(set(cells)) > len(cells)
         worded = distinct and not self.numeric and naming != Naming.LABEL and 2 * len(self.named) > len(cells)
         says_so = mostly_filled and (worded or naming == Naming.PLAINLY)
-        return (
-            _holds_file_names(self.sheet, self.at),
-            says_so,
-            naming,
-            len(set(cells)) == len(cells) or not self.numeric,
-        )
+        could_identify = len(set(cells)) == len(cells) or not self.numeric
+        return _holds_file_names(self.sheet, self.at), says_so, naming, could_identify
 
 
 def find_images(readings: Iterable[Rows], index: ImageIndex, reading: Reading, table: str) -> ImageColumn | None:
@@ -177,7 +173,7 @@ def _with_folder(column: ImageColumn, index: ImageIndex) -> ImageColumn:
     options = [
         replace(column, folder_at=at)
         for at in range(sheet.width)
-        if at != column.at and (unclear or headings.is_folder(cell_at(sheet.header, at)))
+        if at != column.at and (unclear or headings.matches(headings.FOLDER, cell_at(sheet.header, at)))
     ]
     counts = [placed(joined) for joined in options]
     return options[counts.index(max(counts))] if any(counts) else column

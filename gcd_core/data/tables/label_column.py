@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from gcd_core.data.reading import Reading, is_placeholder, listed
 from gcd_core.data.tables import headings
+from gcd_core.data.tables.headings import RANKS, SPECIES
 from gcd_core.data.tables.sheets import Sheet, cell_at, find_column
 from gcd_core.errors import GCDError, option
 
@@ -70,7 +71,7 @@ def headed_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table:
     best = [at for at, tier in named.items() if tier == min(named.values())]
     if len(best) > 1:
         raise _ambiguous(sheet, best, table)
-    species = [at for at in sorted(named, key=named.__getitem__) if headings.is_species(sheet.header[at])]
+    species = [at for at in sorted(named, key=named.__getitem__) if headings.matches(SPECIES, sheet.header[at])]
     if species and named[best[0]] > 0 and _is_above_species(sheet, best[0], species[0]):
         return LabelColumns(sheet, (species[0],))
     return LabelColumns(sheet, (best[0],))
@@ -86,7 +87,7 @@ def _is_above_species(sheet: Sheet, at: int, species_at: int) -> bool:
     if every & _TAXONOMIC_CLASSES:
         return True
     nested = all(len(each) == 1 for each in groups.values())
-    in_taxonomy = any(map(headings.is_taxonomic_rank, sheet.header))
+    in_taxonomy = any(headings.matches(RANKS, heading) for heading in sheet.header)
     return nested and (len(groups) > len(every) or in_taxonomy)
 
 

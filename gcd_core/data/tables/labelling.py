@@ -35,9 +35,8 @@ def apply_table(listing: Listing, path: Path, reading: Reading, root: Path | Non
 def apply_metadata(listing: Listing, path: Path, reading: Reading, root: Path) -> bool:
     """The same for a table that came with the images below it, if its header says that it holds labels."""
     folder = "".join(f"{part}/" for part in path.parent.relative_to(root).parts)
-    below = [
-        replace(item, name=item.name.removeprefix(folder)) for item in listing.items if item.name.startswith(folder)
-    ]
+    inside = (item for item in listing.items if item.name.startswith(folder))
+    below = [replace(item, name=item.name.removeprefix(folder)) for item in inside]
     index, file = ImageIndex(below, path.parent), sheets.read(path, reading.encoding, folder + path.name)
     images = find_images(file.readings(), index, reading, file.name)
     labels = None if images is None else headed_labels(images.sheet, _taken(images), reading, file.name)

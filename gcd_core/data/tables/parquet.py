@@ -9,26 +9,24 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining
 
 
 def read_columns(path: Path, limit: int) -> dict[str, list[Any]]:
     """Each column's values. Class numbers become the names that a Hugging Face dataset stores for them."""
-    try:
-        with pq.ParquetFile(path) as file:
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            if sum(group.total_byte_size for group in groups) > limit:
+    unreadable = explaining(f"{path} is not a readable Parquet file", "Save it again.", OSError, pa.ArrowException)
+    with unreadable, pq.ParquetFile(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > limit:
+            raise _too_large(path, limit)
+        columns: dict[str, list[Any]] = {name: [] for name in file.schema_arrow.names}
+        size = 0
+        for batch in file.iter_batches(256):
+            if (size := size + batch.nbytes) > limit:
                 raise _too_large(path, limit)
-            columns: dict[str, list[Any]] = {name: [] for name in file.schema_arrow.names}
-            size = 0
-            for batch in file.iter_batches(256):
-                if (size := size + batch.nbytes) > limit:
-                    raise _too_large(path, limit)
-                for name, values in batch.to_pydict().items():
-                    columns[name] += values
-            metadata = file.schema_arrow.metadata or {}
-    except (OSError, pa.ArrowException) as error:
-        raise GCDError(f"{path} is not a readable Parquet file ({first_line(error)}). Save it again.") from error
+            for name, values in batch.to_pydict().items():
+                columns[name] += values
+        metadata = file.schema_arrow.metadata or {}
     for name, classes in _class_names(metadata).items():
         if name in columns and all(isinstance(number, int | None) for number in columns[name]):
             named = {-1: None, **dict(enumerate(classes))}

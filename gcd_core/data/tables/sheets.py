@@ -18,7 +18,7 @@ import openpyxl
 
 from gcd_core.data.reading import folded
 from gcd_core.data.tables import parquet
-from gcd_core.errors import GCDError, first_line, option
+from gcd_core.errors import GCDError, explaining, first_line, option
 from gcd_core.support import limits
 
 Rows = list[tuple[int, list[str]]]
@@ -96,13 +96,9 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise GCDError(f"{path} is an old .xls workbook or has a password. Save it as plain .xlsx or CSV.")
     used = encoding or _likely_encoding(content)
-    try:
+    fix = f"Name its encoding, as in {option('encoding', 'cp1252')}."
+    with explaining(f"{name} is not text in {used}", fix, UnicodeError, LookupError):
         text = content.decode(used).lstrip("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise GCDError(
-            f"{name} is not text in {used} ({first_line(error)}). "
-            f"Name its encoding, as in {option('encoding', 'cp1252')}."
-        ) from error
     guessed = None if encoding or content.isascii() or used.lower().startswith("utf") else used
     if path.suffix.lower() == ".jsonl" or re.match(r'\s*\[?\s*\{\s*"', text):
         return File(path, name, lambda: [_records(text, name)], guessed)

@@ -39,8 +39,7 @@ def _draw(points: np.ndarray, prototypes: np.ndarray, colours: Sequence[str], ca
         pen.circle(centre, _SMOOTHING * (2.2 if len(points) < 5000 else 1.2), colour)
     for x, y in on_canvas(prototypes):
         radius = _SMOOTHING * (6 if len(prototypes) <= 30 else 3)
-        pen.polygon(
-            [(x - radius, y), (x, y - radius), (x + radius, y), (x, y + radius)], "white", style.INK, _SMOOTHING
-        )
+        diamond = [(x - radius, y), (x, y - radius), (x + radius, y), (x, y + radius)]
+        pen.polygon(diamond, "white", style.INK, _SMOOTHING)
     pen.text((bar / 3, bar / 4), caption, style.INK, ImageFont.load_default(bar / 2.2))
     return picture.reduce(_SMOOTHING)

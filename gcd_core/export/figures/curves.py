@@ -50,9 +50,8 @@ def collapse(history: pd.DataFrame, measure: str) -> go.Figure:
 def losses(history: pd.DataFrame) -> go.Figure:
     terms = history.set_index("epoch").filter(like="loss_")
     names = [name.removeprefix("loss_").replace("_", " ").replace("etf", "ETF") for name in terms]
-    series = {
-        name: (terms[term].dropna(), colour) for name, term, colour in zip(names, terms, style.PALETTE, strict=False)
-    }
+    coloured = zip(names, terms, style.PALETTE, strict=False)
+    series = {name: (terms[term].dropna(), colour) for name, term, colour in coloured}
     return lines(series, "Weighted loss")
 
 
@@ -70,9 +69,8 @@ def k_evidence(evidence: pd.DataFrame, chosen: int, plausible: Sequence[int] | N
         chart.update_xaxes(range=[0, min(evidence["k"].max(), 4 * chosen)])
     if plausible:
         chart.add_vrect(plausible[0] - 0.5, plausible[1] + 0.5, fillcolor=style.GREY, opacity=0.3, line_width=0)
-    return chart.add_vline(
-        chosen, line_dash="dash", annotation_text=f"K = {chosen}", annotation_position="bottom right"
-    )
+    label = {"annotation_text": f"K = {chosen}", "annotation_position": "bottom right"}
+    return chart.add_vline(chosen, line_dash="dash", **label)
 
 
 def against_setting(
@@ -129,8 +127,5 @@ def grid(table: pd.DataFrame, y: str, x: str) -> go.Figure:
         hovertemplate="%{z}%<extra></extra>",
         colorbar={"title": {"text": "%"}, "thickness": 10},
     )
-    axes = {
-        "xaxis": style.named_axis(list(map(str, table.columns))),
-        "yaxis": style.named_axis(list(map(str, table.index))),
-    }
-    return style.figure([heat], 380, style.plain(x, 90), style.plain(y, 50), **axes)
+    across, down = (style.named_axis(list(map(str, values))) for values in (table.columns, table.index))
+    return style.figure([heat], 380, style.plain(x, 90), style.plain(y, 50), xaxis=across, yaxis=down)

@@ -9,6 +9,8 @@ import plotly.graph_objects as go
 
 from gcd_core.export.figures import style
 
+_DOT = {"size": 6, "opacity": 0.7}
+
 
 def simplex(vertices: np.ndarray) -> go.Figure:
     spokes = np.stack([np.zeros_like(vertices), vertices, np.full_like(vertices, np.nan)], axis=1).reshape(-1, 3)
@@ -24,7 +26,7 @@ def still_map(positions: np.ndarray, member: np.ndarray, names: Sequence[str], p
     """One t-SNE frame as vector graphics. Classes are named while they are few."""
     colours, few = style.class_colours(len(names), []), len(names) <= len(style.PALETTE)
     clouds = [
-        _scatter(positions[member == index], name=style.plain(name), mode="markers", marker=_dot(colour))
+        _scatter(positions[member == index], name=style.plain(name), mode="markers", marker={"color": colour, **_DOT})
         for index, name, colour in zip(range(-1, len(names)), ["no class", *names], [style.GREY, *colours], strict=True)
         if (member == index).any()
     ]
@@ -37,17 +39,9 @@ def _scatter(points: np.ndarray, **options: Any) -> Any:
     return {"type": "scatter3d" if len(axes) == 3 else "scatter", **axes, **options}
 
 
-def _dot(colour: str) -> dict[str, Any]:
-    return {"color": colour, "size": 6, "opacity": 0.7}
-
-
 def _corners(points: np.ndarray) -> Any:
-    marker = {
-        "symbol": "diamond-open",
-        "color": style.INK,
-        "size": 6 if points.shape[1] == 3 else 14,
-        "line": {"width": 2},
-    }
+    size = 6 if points.shape[1] == 3 else 14
+    marker = {"symbol": "diamond-open", "color": style.INK, "size": size, "line": {"width": 2}}
     return _scatter(points, name="prototypes", mode="markers", marker=marker, hoverinfo="name")
 
 

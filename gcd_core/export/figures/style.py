@@ -55,12 +55,8 @@ def plain(text: object, most: int = 60) -> str:
 def named_axis(names: Sequence[str]) -> dict[str, Any]:
     """Ticks at 0, 1, 2… that carry names, if they fit."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [plain(name, 20) for name in names]}
-    return {
-        "showgrid": False,
-        "zeroline": False,
-        "ticklabeloverflow": "allow",
-        **(ticks if len(names) <= MOST_TICKS else {"showticklabels": False, "ticks": ""}),
-    }
+    labels = ticks if len(names) <= MOST_TICKS else {"showticklabels": False, "ticks": ""}
+    return {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow", **labels}
 
 
 def class_colours(count: int, focus: Sequence[int]) -> list[str]:

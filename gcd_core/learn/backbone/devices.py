@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcd_core.errors import GCDError, first_line, option
+from gcd_core.errors import GCDError, explaining, option
 
+Network = Callable[[np.ndarray], Tensor]
+"""Maps a batch of uint8 pixels to features or tokens."""
 _CPU_PIXELS = 8 * 224**2
 
 
@@ -20,12 +22,9 @@ def choose_device(name: str) -> torch.device:
         name = next(name for name in available if available[name])
     if name == "cuda" and torch.cuda.is_available():
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
-    try:
+    # The type of error depends on how torch was built.
+    with explaining(f"The device '{name}' cannot be used", f"Try {option('device', 'auto')}.", Exception):
         return torch.zeros(1, device=name).device
-    except Exception as error:  # The type depends on how torch was built.
-        raise GCDError(
-            f"The device '{name}' cannot be used ({first_line(error)}). Try {option('device', 'auto')}."
-        ) from error
 
 
 def pass_precision(device: torch.device) -> torch.dtype:
@@ -81,7 +80,7 @@ class ShrinkingBatches:
         self.device = device
         self.size = cpu_batch(image_size) if device.type == "cpu" else 64
 
-    def __call__(self, network: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
+    def __call__(self, network: Network, pixels: np.ndarray) -> Tensor:
         while True:
             try:
                 with torch.no_grad(), mixed_precision(self.device):

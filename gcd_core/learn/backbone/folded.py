@@ -58,8 +58,7 @@ class FoldedBlock(nn.Module):
         mixed = mixed * block.norm1.weight + block.norm1.bias
         values = torch.einsum("bhd,hed->bhe", mixed, self._projection(2)).flatten(1) + self._bias(2)
         x = start + block.ls1(attn.proj(values))
-        features: Tensor = self.final_norm(x + block.ls2(block.mlp(block.norm2(x))))
-        return features
+        return self.final_norm(x + block.ls2(block.mlp(block.norm2(x))))
 
     def attention(self, packed: Tensor) -> Tensor:
         """The class token's attention: batch × heads × tokens."""
@@ -75,8 +74,7 @@ class FoldedBlock(nn.Module):
     def _projection(self, part: int) -> Tensor:
         """W_q, W_k or W_v as heads × head width × width."""
         attn = self.block.attn
-        weight: Tensor = attn.qkv.weight.view(3, attn.num_heads, attn.head_dim, -1)[part]
-        return weight
+        return attn.qkv.weight.view(3, attn.num_heads, attn.head_dim, -1)[part]
 
     def _bias(self, part: int) -> Tensor | float:
         bias: Tensor | None = self.block.attn.qkv.bias

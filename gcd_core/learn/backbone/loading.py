@@ -2,7 +2,7 @@
 
 import copy
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,9 @@ SHORT_NAMES = {
 _OFFLINE_DESIGNS = {"dinov2": "vit_base_patch14_dinov2.lvd142m"}
 """With a weights file, the same architecture is built without asking the network."""
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-_FAITHFUL = 0.9
+_SIGLIP_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3072}
+_SIGLIP_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
+_MIN_INT8_COSINE = 0.9
 """The least cosine between an image's features in int8 and in float32. The tested backbones are above 0.98."""
 
 
@@ -84,8 +86,7 @@ class Backbone(nn.Module):
         return digest(*layers)[:8]
 
     def forward(self, pixels: np.ndarray) -> Tensor:
-        features: Tensor = self.model(self._normalised(pixels))
-        return features
+        return self.model(self._normalised(pixels))
 
     def trunk(self, pixels: np.ndarray) -> Tensor:
         """The input of the last block, in the form that `FoldedBlock` reads."""
@@ -110,7 +111,7 @@ class Backbone(nn.Module):
         model.blocks = nn.Sequential(int8.Int8Blocks(frozen), last)
         quick = Backbone(model, self.size, self.statistics, self.text_model)
         sample = np.asarray(Image.radial_gradient("L").resize((self.size, self.size)).convert("RGB"))[None].copy()
-        if torch.cosine_similarity(quick(sample), self(sample)) < _FAITHFUL:
+        if torch.cosine_similarity(quick(sample), self(sample)) < _MIN_INT8_COSINE:
             raise GCDError(f"This backbone's features change too much in 8 bits. Add {option('int8', False)}.")
         return quick
 
@@ -159,7 +160,7 @@ def bytes_to_download(name: str) -> int:
 def load_weights(model: Any, state: weights.State, origin: object) -> None:
     """Load timm's or transformers' names strictly, less any classifier, resampling the position embeddings."""
     if any(name.startswith("vision_model.") for name in state) and getattr(model, "attn_pool", None):
-        state = weights.to_timm(state, model.patch_embed.grid_size[0])
+        state = weights.from_siglip(state, model.patch_embed.grid_size[0])
     elif any("encoder.layer." in name for name in state):
         state = weights.from_transformers(state)
     classifier = getattr(model, "pretrained_cfg", {}).get("classifier", "head")
@@ -180,13 +181,11 @@ def _timm_model(name: str, size: int, pretrained: bool) -> Any:
             f"'{name}' is not a known backbone. Use {', '.join(SHORT_NAMES)}, a timm name or a Hugging Face name; "
             f"give a local file as {option('weights', 'FILE')}."
         )
-    try:
+    with hub.downloading(name):
         try:
             model: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, img_size=size)
         except TypeError:  # Convolutional networks take any size, and have no such argument.
             model = timm.create_model(name, pretrained=pretrained, num_classes=0)
-    except Exception as error:
-        raise hub.unavailable(name, error) from error
     if isinstance(model, vision_transformer.VisionTransformer):
         _check_size(name, size, model.patch_embed.patch_size[0])
     return model
@@ -197,7 +196,7 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
     try:
         config = read_json(path)
         kind = config["model_type"].removesuffix("_vision_model")
-        config = weights.vision_config(config) if kind == "siglip" else config
+        config = {**_SIGLIP_DEFAULTS, **config.get("vision_config", config)} if kind == "siglip" else config
         width = config["hidden_size"]
     except (ValueError, KeyError, TypeError, AttributeError):
         config, kind = {}, None
@@ -206,19 +205,20 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
             f"{name} is not a plain ViT, DINOv2 or SigLIP in the transformers format. Use its timm name instead."
         )
     _check_size(name, size, config["patch_size"])
-    if kind == "siglip":
-        return weights.build(config, size), _statistics(name)
-    model = vision_transformer.VisionTransformer(
+    vit = partial(
+        vision_transformer.VisionTransformer,
         img_size=size,
         patch_size=config["patch_size"],
         embed_dim=width,
         depth=config["num_hidden_layers"],
         num_heads=config["num_attention_heads"],
-        mlp_ratio=config.get("mlp_ratio") or config["intermediate_size"] / width,
-        qkv_bias=config.get("qkv_bias", True),
-        init_values=1.0 if kind == "dinov2" else None,
         num_classes=0,
     )
+    if kind == "siglip":
+        ratio = config["intermediate_size"] / width
+        return vit(mlp_ratio=ratio, class_token=False, global_pool="map", act_layer="gelu_tanh"), _statistics(name)
+    ratio = config.get("mlp_ratio") or config["intermediate_size"] / width
+    model = vit(mlp_ratio=ratio, qkv_bias=config.get("qkv_bias", True), init_values=1.0 if kind == "dinov2" else None)
     for module in model.modules():
         if isinstance(module, nn.LayerNorm):
             module.eps = config.get("layer_norm_eps", 1e-6)

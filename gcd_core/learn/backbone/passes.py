@@ -16,7 +16,7 @@ from gcd_core.errors import GCDError, option
 from gcd_core.learn import ranks
 from gcd_core.learn.backbone import views
 from gcd_core.learn.backbone.cache import SHARD, Cache
-from gcd_core.learn.backbone.devices import ShrinkingBatches, pass_precision
+from gcd_core.learn.backbone.devices import Network, ShrinkingBatches, pass_precision
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.settings.schema import Framing
 from gcd_core.support.files import cache_home, digest
@@ -130,11 +130,7 @@ class TrunkPasses:
 
 
 def run_on_clean_views(
-    network: Callable[[np.ndarray], Tensor],
-    data: TrainingSet,
-    camera: views.Camera,
-    device: torch.device,
-    progress: Progress,
+    network: Network, data: TrainingSet, camera: views.Camera, device: torch.device, progress: Progress
 ) -> Tensor:
     """A network's output for every image, without the cache."""
     sources = [source for source in data.sources if source is not None]

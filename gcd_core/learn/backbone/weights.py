@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from gcd_core.errors import GCDError, first_line
@@ -30,9 +29,7 @@ _TRANSFORMERS_TO_TIMM = (
     (r"\.intermediate\.dense", ".mlp.fc1"),
     (r"\.output\.dense", ".mlp.fc2"),
 )
-_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3072}
-_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
-_RENAMES = (
+_SIGLIP_TO_TIMM = (
     ("embeddings.patch_embedding", "patch_embed.proj"),
     ("embeddings.position_embedding.weight", "pos_embed"),
     ("encoder.layers", "blocks"),
@@ -121,26 +118,7 @@ def _numpy_scalars() -> list[Any]:
     return [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, *kinds]
 
 
-def vision_config(config: dict[str, Any]) -> dict[str, Any]:
-    return {**_DEFAULTS, **config.get("vision_config", config)}
-
-
-def build(config: dict[str, Any], size: int) -> VisionTransformer:
-    return VisionTransformer(
-        img_size=size,
-        patch_size=config["patch_size"],
-        embed_dim=config["hidden_size"],
-        depth=config["num_hidden_layers"],
-        num_heads=config["num_attention_heads"],
-        mlp_ratio=config["intermediate_size"] / config["hidden_size"],
-        class_token=False,
-        global_pool="map",
-        act_layer="gelu_tanh",
-        num_classes=0,
-    )
-
-
-def to_timm(state: State, grid: int) -> State:
+def from_siglip(state: State, grid: int) -> State:
     """The image tower's tensors, for views of `grid` patches a side.
 
     Each patch takes the nearest of the trained position embeddings. SigLIP was trained at one size, and blending
@@ -148,7 +126,7 @@ def to_timm(state: State, grid: int) -> State:
     """
     renamed = {}
     for name, tensor in below(state, "vision_model.").items():
-        for theirs, ours in _RENAMES:
+        for theirs, ours in _SIGLIP_TO_TIMM:
             name = name.replace(theirs, ours)
         renamed[name] = tensor
     for kind in ("weight", "bias"):

@@ -48,8 +48,7 @@ class CMS(Method):
         return max(self.task.width, self.task.k)
 
     def embed(self, features: Tensor) -> Tensor:
-        z: Tensor = self.head(features)
-        return z
+        return self.head(features)
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         self.embedding = self.embed_all(features)
@@ -65,10 +64,10 @@ class CMS(Method):
         settings = self.settings
         nearby = self._neighbour_means(z, batch.ids) if settings.shift else z
         unsupervised = mean_shift_contrastive(z, nearby, settings.shift, settings.tau_unsupervised)
+        supervised = supervised_contrastive(z, batch.labels, settings.tau_supervised)
         return {
             "contrastive_unsupervised": (1 - settings.lambda_) * unsupervised,
-            "contrastive_supervised": settings.lambda_
-            * supervised_contrastive(z, batch.labels, settings.tau_supervised),
+            "contrastive_supervised": settings.lambda_ * supervised,
         }
 
     def read_out(self, features: Tensor) -> Readout:

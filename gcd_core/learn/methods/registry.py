@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from gcd_core.errors import GCDError, first_line
+from gcd_core.errors import GCDError, explaining, first_line
 from gcd_core.learn.methods.auto import Auto
 from gcd_core.learn.methods.base import Method
 from gcd_core.learn.methods.cleargcd import ClearGCD
@@ -49,10 +49,8 @@ def find(reference: object) -> tuple[str, type[Method]]:
 def installed(name: str) -> type[Method]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    try:
+    with explaining(f"The method '{name}' could not be loaded", "Install it again.", ImportError, AttributeError):
         return _checked(catalogue.plug_ins()[name].load(), name)
-    except (ImportError, AttributeError) as error:
-        raise GCDError(f"The method '{name}' could not be loaded ({first_line(error)}). Install it again.") from error
 
 
 def describe(name: str, method: type[Method]) -> MethodInfo:

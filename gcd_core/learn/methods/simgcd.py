@@ -10,15 +10,8 @@ from torch import Tensor, nn
 from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout, Round
+from gcd_core.learn import losses
 from gcd_core.learn.heads import BOTTLENECK, CosineLayer, ResidualHead, mlp
-from gcd_core.learn.losses import (
-    STUDENT,
-    info_nce,
-    labelled_cross_entropy,
-    mean_entropy_penalty,
-    self_distillation,
-    supervised_contrastive,
-)
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
 from gcd_core.settings.presets import PAPER_TRAINING
 from gcd_core.settings.schema import Epochs, Temperature, Weight
@@ -72,20 +65,19 @@ class SimGCD(Method):
         return self.simgcd_losses(h, self.last_layer(h), batch)
 
     def simgcd_losses(self, h: Tensor, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
-        settings, supervised = self.settings, self.settings.lambda_
+        settings, share = self.settings, self.settings.lambda_
         z = F.normalize(self.mlp(h if self.task.backbone_trains else h * self.task.width**0.5))
         teacher = 0.07 - 0.03 * min(1, batch.epoch / max(1, settings.teacher_warmup - 1))
         return {
-            "contrastive_unsupervised": (1 - supervised) * info_nce(z, settings.tau_unsupervised),
-            "contrastive_supervised": supervised * supervised_contrastive(z, batch.labels, settings.tau_supervised),
-            "distillation": (1 - supervised) * self_distillation(logits, teacher),
-            "mean_entropy": (1 - supervised) * settings.epsilon * mean_entropy_penalty(logits),
-            "cross_entropy": supervised * labelled_cross_entropy(logits, batch.labels),
+            "contrastive_unsupervised": (1 - share) * losses.info_nce(z, settings.tau_unsupervised),
+            "contrastive_supervised": share * losses.supervised_contrastive(z, batch.labels, settings.tau_supervised),
+            "distillation": (1 - share) * losses.self_distillation(logits, teacher),
+            "mean_entropy": (1 - share) * settings.epsilon * losses.mean_entropy_penalty(logits),
+            "cross_entropy": share * losses.labelled_cross_entropy(logits, batch.labels),
         }
 
     def probabilities(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.last_layer(self.embed(features))
-        return (logits / STUDENT).softmax(dim=1)
+        return (self.last_layer(self.embed(features)) / losses.STUDENT).softmax(dim=1)
 
     def read_out(self, features: Tensor) -> Readout:
         h = self.embed_all(features)
