@@ -13,9 +13,9 @@ from gcd_core.cluster.geometry import quantise
 from gcd_core.cluster.model import FEATURES, GEOMETRY
 from gcd_core.data import benchmarks
 from gcd_core.data.source import Source
+from gcd_core.learn.backbone.cache import TrunkPasses
 from gcd_core.learn.backbone.loading import SHORT_NAMES, load_backbone
-from gcd_core.learn.backbone.passes import TrunkPasses
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from gcd_core.review import naming
 from gcd_core.runs import format as layout
 from gcd_core.support.files import assets, write_arrays, write_json

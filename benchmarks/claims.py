@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks import common
-from gcd_core.evaluate.accuracy import SCORES
+from gcd_core.evaluate.measures import SCORES
 from gcd_core.learn import ranks
 from gcd_core.settings import presets
 from gcd_core.support.progress import ProgressBars

@@ -21,11 +21,11 @@ from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.neighbours import vote
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
 from gcd_core.data.source import Source
-from gcd_core.evaluate.accuracy import SCORES, accuracy, by_name
+from gcd_core.evaluate.measures import SCORES, accuracy, by_name
 from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods.base import to_numpy
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from gcd_core.settings import presets
 from gcd_core.support.progress import silent
 from gcd_core.workflows.train import train_alone

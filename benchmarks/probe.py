@@ -13,7 +13,7 @@ from gcd_core.data.dataset import Dataset
 from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods.base import to_numpy
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from gcd_core.settings import presets
 from gcd_core.support.progress import silent
 

@@ -20,7 +20,7 @@ from benchmarks import common, field
 from gcd_core import Review
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from gcd_core.review import spot_check
 from gcd_core.runs.reader import Run
 from gcd_core.support.progress import silent

@@ -20,7 +20,7 @@ from gcd_core.learn.backbone.loading import load_backbone
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods.base import Task
 from gcd_core.learn.methods.ncgcd import NCGCD
-from gcd_core.learn.recipe import Recipe, resolve
+from gcd_core.learn.registry import Recipe, resolve
 from gcd_core.learn.trainer import Trainer
 from gcd_core.settings import presets
 from gcd_core.settings.schema import TrainedSettings

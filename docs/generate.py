@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from gcd_core.learn.methods.registry import BUILT_IN, describe
+from gcd_core.learn.registry import BUILT_IN, describe
 from gcd_core.settings import catalogue
 from gcd_core.settings.schema import TrainedSettings
 

@@ -16,7 +16,7 @@ from gcd_core.cli import commands
 from gcd_core.data import folders
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
-from gcd_core.export.figures import curves
+from gcd_core.export.figures import charts
 from gcd_core.jobs import Job
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import digest, write_bytes
@@ -155,9 +155,9 @@ def _job(job: Job, opens: str | None) -> None:
 def _live_curves(run: Run, key: str) -> None:
     left, right = st.columns(2)
     with left:
-        chart(curves.losses(run.history), "The terms of the objective. Lower is better.", f"losses:{key}")
+        chart(charts.losses(run.history), "The terms of the objective. Lower is better.", f"losses:{key}")
     with right:
         if run.has_truth:
-            chart(curves.accuracy(run.history), "Accuracy on the unlabelled images.", f"accuracy:{key}")
+            chart(charts.accuracy(run.history), "Accuracy on the unlabelled images.", f"accuracy:{key}")
         else:
-            chart(curves.collapse(run.history, "nc1"), "NC1 falls as each category draws together.", f"nc1:{key}")
+            chart(charts.collapse(run.history, "nc1"), "NC1 falls as each category draws together.", f"nc1:{key}")

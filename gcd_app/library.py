@@ -19,8 +19,7 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support import read_only
-from gcd_core.support.access import allowed
-from gcd_core.support.files import assets
+from gcd_core.support.files import allowed, assets
 
 T = TypeVar("T")
 

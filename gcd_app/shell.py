@@ -12,8 +12,7 @@ from gcd_app.text import reporting
 from gcd_core.cli import lab_workers
 from gcd_core.cli.serve import is_loopback
 from gcd_core.support import read_only
-from gcd_core.support.access import ROOTS_VARIABLE
-from gcd_core.support.files import app_home, assets
+from gcd_core.support.files import ROOTS_VARIABLE, app_home, assets
 
 # No icons: Streamlit would fetch a page's icon from the network, to use as the tab's.
 _PAGES = {

@@ -17,7 +17,7 @@ from gcd_core.export import blocks
 from gcd_core.export.files import TABLE_WRITERS
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
-from gcd_core.support.access import allowed
+from gcd_core.support.files import allowed
 
 Point = dict[str, Any]
 

@@ -157,7 +157,7 @@ def add(
 
 
 def train_on(read: Callable[[], Dataset], overrides: Mapping[str, Any], out: Path, progress: Progress) -> Run:
-    from gcd_core.learn.recipe import resolve
+    from gcd_core.learn.registry import resolve
     from gcd_core.workflows.train import train
 
     resolve(overrides)  # A mistyped setting should not wait for the images to be read.

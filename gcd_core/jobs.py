@@ -15,8 +15,7 @@ from filelock import FileLock
 
 from gcd_core.errors import GCDError
 from gcd_core.support import read_only
-from gcd_core.support.access import INSTALLED_ONLY_VARIABLE
-from gcd_core.support.files import digest, read_json, write_json
+from gcd_core.support.files import INSTALLED_ONLY_VARIABLE, digest, read_json, write_json
 
 JOB_VARIABLE = "GCD_EXPLORER_JOB"
 """Tells the command line to report into this job's folder instead of drawing bars."""

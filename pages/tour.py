@@ -3,7 +3,7 @@ import streamlit as st
 from gcd_app import address, controls, library, shell
 from gcd_app.render import show
 from gcd_app.widgets import download
-from gcd_core.export import lesson_file
+from gcd_core.export import lesson
 from gcd_core.export.lesson import STEPS
 
 
@@ -38,5 +38,5 @@ with shell.page("tour", "A ten-minute tour"):
         if step.page:
             st.page_link(f"pages/{step.page}.py", label=f":primary[More on the {step.page.title()} page →]")
         download(
-            "The tour as one offline file", lambda: library.constant(lesson_file.page), "lesson.html", type="tertiary"
+            "The tour as one offline file", lambda: library.constant(lesson.to_html), "lesson.html", type="tertiary"
         )

@@ -18,7 +18,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 import gcd_core
 from gcd_core.analysis import tsne
 from gcd_core.learn.methods.base import Method
-from gcd_core.learn.methods.registry import BUILT_IN
+from gcd_core.learn.registry import BUILT_IN
 from gcd_core.workflows import train
 from tests.support import TINY, blobs
 

@@ -12,7 +12,7 @@ import torch
 import gcd_core
 from docs import generate
 from gcd_core import methods
-from gcd_core.cli.parser import build_parser
+from gcd_core.cli.commands import build_parser
 from gcd_core.settings import catalogue, stored
 from tests.support import QUICK, ROOT, by_class, write_images
 

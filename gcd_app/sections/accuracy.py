@@ -8,7 +8,7 @@ import streamlit as st
 from gcd_app import controls, view
 from gcd_app.widgets import chart, gallery, table
 from gcd_core.analysis import classes
-from gcd_core.export.figures import bars, curves, matrices, style
+from gcd_core.export.figures import charts, matrices, style
 from gcd_core.runs.reader import Run
 
 _ORDERS = {"Worst first": ("accuracy", True), "Best first": ("accuracy", False), "By name": ("class", True)}
@@ -31,7 +31,7 @@ def per_class(run: Run) -> None:
     )
     chosen = int(controls.chosen("class", {str(index): name for index, name in rows["class"].items()}))
     chart(
-        bars.per_class(rows, "accuracy", "Accuracy (%)", rows.index.get_loc(chosen)),
+        charts.class_bars(rows, "accuracy", "Accuracy (%)", rows.index.get_loc(chosen)),
         "Each bar is the share of a class's unlabelled images that are in its category. Click one to see them.",
         "accuracy-by-class",
         lambda point: {"class": rows.index[round(point["x"])]},
@@ -45,7 +45,7 @@ def per_class(run: Run) -> None:
         history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
         series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
         chart(
-            curves.lines(series, "Accuracy (%)"),
+            charts.lines(series, "Accuracy (%)"),
             "A jump means that clusters split, merged or swapped.",
             "class-history",
         )

@@ -9,7 +9,7 @@ from gcd_app import address, launcher, library
 from gcd_app.widgets import chart, table
 from gcd_core.cli import commands
 from gcd_core.data.source import Source
-from gcd_core.export.figures import curves
+from gcd_core.export.figures import charts
 from gcd_core.review import issues
 from gcd_core.runs.reader import Run
 from gcd_core.settings import catalogue
@@ -86,7 +86,7 @@ def _evidence_for_k(run: Run) -> None:
     if run.k_evidence.empty:
         st.caption("K was given, not estimated. Leave it on auto to see the evidence for a number.")
         return
-    figure = curves.k_evidence(run.k_evidence, len(run.names), run.summary.get("k_range"))
+    figure = charts.k_evidence(run.k_evidence, len(run.names), run.summary.get("k_range"))
     chart(figure, _BY_BITS if "bits" in run.k_evidence else _BY_LABELS, "evidence-for-k")
 
 

@@ -11,7 +11,7 @@ from gcd_app.text import plain
 from gcd_app.widgets import chart, gallery, table
 from gcd_core.analysis import classes
 from gcd_core.analysis.overview import runs_table
-from gcd_core.export.figures import bars
+from gcd_core.export.figures import charts
 from gcd_core.runs.reader import Run
 
 _NO_TRUTH = "This needs the true classes of both runs' unlabelled images. The players work without them."
@@ -49,7 +49,9 @@ def per_class(runs: dict[str, Run]) -> None:
 
 def _differences(first: Run, second: Run, chosen: str) -> go.Figure:
     rows = classes.class_differences(first, second)
-    return bars.per_class(rows, "difference", "Difference in accuracy (points)", rows["class"].tolist().index(chosen))
+    return charts.class_bars(
+        rows, "difference", "Difference in accuracy (points)", rows["class"].tolist().index(chosen)
+    )
 
 
 def errors(runs: dict[str, Run]) -> None:
@@ -58,7 +60,7 @@ def errors(runs: dict[str, Run]) -> None:
         return
     kinds = pd.DataFrame({name: classes.error_kinds(run, run.epochs[-1]) for name, run in runs.items()}).T
     chart(
-        bars.grouped(kinds, "Share of the unlabelled images (%)"),
+        charts.grouped_bars(kinds, "Share of the unlabelled images (%)"),
         "Mistakes at the last epoch. *Old* is a known class and *new* a novel one: new→old is an image of a novel "
         "class that was taken for a known one.",
         "error-kinds",

@@ -9,7 +9,7 @@ from gcd_app.widgets import chart
 from gcd_core.analysis import classes, frame
 from gcd_core.cluster.geometry import ideal_cosine
 from gcd_core.export import blocks
-from gcd_core.export.figures import bars, curves, style
+from gcd_core.export.figures import charts, style
 from gcd_core.runs.reader import Run
 
 _MEANINGS = {
@@ -53,7 +53,7 @@ def angles(run: Run) -> None:
     if not run.rounds:
         groups["prototypes"] = (frame.pair_angles(snapshot.prototype_cosines), style.PALETTE[2])
     chart(
-        bars.angles(groups, frame.ideal_angle(max(2, len(snapshot.class_cosines)))),
+        charts.angles(groups, frame.ideal_angle(max(2, len(snapshot.class_cosines)))),
         "The angle between every two centred class means. In a simplex ETF all pairs stand on the dashed line.",
         "angles",
     )
@@ -67,10 +67,10 @@ def angles(run: Run) -> None:
 def collapse(run: Run) -> None:
     source = "the true classes" if run.has_truth else "the model's own categories, since this run has no truth"
     st.caption(f"The four signs of neural collapse (NC), measured on {source}.")
-    for column, (measure, title) in zip([*st.columns(2), *st.columns(2)], curves.COLLAPSE.items(), strict=True):
+    for column, (measure, title) in zip([*st.columns(2), *st.columns(2)], charts.COLLAPSE.items(), strict=True):
         with column:
             st.markdown(f"**{title}**")
-            chart(curves.collapse(run.history, measure), _MEANINGS[measure], measure)
+            chart(charts.collapse(run.history, measure), _MEANINGS[measure], measure)
 
 
 def sandbox() -> None:

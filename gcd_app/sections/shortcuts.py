@@ -8,7 +8,7 @@ from gcd_app.text import plain
 from gcd_app.widgets import chart
 from gcd_core.analysis import shortcuts
 from gcd_core.export import blocks
-from gcd_core.export.figures import bars, style
+from gcd_core.export.figures import charts, style
 from gcd_core.runs.reader import Run
 
 
@@ -52,7 +52,7 @@ def bank(runs: dict[str, Run]) -> None:
         with side:
             st.markdown(f"**{plain(title)}**")
             chart(
-                bars.histograms(
+                charts.histograms(
                     groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1)
                 ),
                 "Shortcut suppression (SSR) pulls images predicted as known to the right, and pushes novel ones left.",

@@ -11,12 +11,12 @@ from gcd_app.text import counted, plain
 from gcd_app.widgets import Point, chart, table
 from gcd_core.analysis import tradeoffs
 from gcd_core.cli import commands
-from gcd_core.data.bundled import BUNDLED
+from gcd_core.data.benchmarks import BUNDLED
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.evaluate import published as paper
 from gcd_core.export import sweeps
-from gcd_core.export.figures import curves, style
+from gcd_core.export.figures import charts, style
 from gcd_core.runs.format import SUMMARY
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import catalogue
@@ -161,7 +161,7 @@ def _runs_of_point(sweep: Sweep, shown: pd.DataFrame) -> None:
         left, right = st.columns([3, 2], vertical_alignment="center")
         with left:
             chart(
-                curves.accuracy(sweep.history[sweep.history["cell"] == cell]),
+                charts.accuracy(sweep.history[sweep.history["cell"] == cell]),
                 f"The run with seed {settings['seed']}.",
                 "cell",
             )

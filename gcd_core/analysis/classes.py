@@ -7,7 +7,7 @@ import pandas as pd
 
 from gcd_core.cluster.geometry import majority
 from gcd_core.cluster.matching import overlap
-from gcd_core.evaluate.accuracy import mean_or_none
+from gcd_core.evaluate.measures import mean_or_none
 from gcd_core.runs.format import EDITS
 from gcd_core.runs.reader import Run
 

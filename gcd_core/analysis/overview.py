@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gcd_core.evaluate.accuracy import SCORES
+from gcd_core.evaluate.measures import SCORES
 from gcd_core.runs.reader import Run
 
 

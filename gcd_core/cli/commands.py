@@ -1,16 +1,137 @@
-"""The command line that would make a run, for jobs and for showing to users."""
+"""The command line's grammar: parse it, and write the command that would make a run, for jobs and to show to users."""
 
+import argparse
 import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from gcd_core.data.source import Source
-from gcd_core.errors import FLAGS
-from gcd_core.settings import stored
+from gcd_core.errors import FLAGS, GCDError
+from gcd_core.settings import catalogue, stored
 from gcd_core.settings.catalogue import MethodInfo
+
+_DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, 'demo' or 'shortcuts'"
+_FORMATS = ".csv, .xlsx, .tex, .svg, .gif, .html, .parquet, .zip, or a folder"
+_REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise GCDError(f"{message}. See {self.prog} --help.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="gcd-explorer", description="Classify known categories and discover new ones.")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
+
+    def verb(name: str, summary: str, out: str | None = None) -> argparse.ArgumentParser:
+        command = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if out:
+            command.add_argument("--out", type=Path, required=True, help=out)
+        return command
+
+    train = verb("train", "Train a run, or resume an unfinished one.", "the run folder")
+    train.add_argument("data", metavar="DATA", help=_DATA)
+
+    sweep = verb("sweep", "Train a grid of settings and seeds.", "the sweep folder")
+    sweep.add_argument("data", metavar="DATA", help=_DATA)
+    sweep.add_argument("--grid", **_REPEATABLE, metavar="NAME=A,B,C", help="values to try; repeatable")
+    sweep.add_argument("--seeds", metavar="A,B,C", help="default: 0,1,2")
+
+    imports = verb("import", "Make a run from checkpoints, or from per-epoch embeddings.", "the run folder")
+    imports.add_argument("files", type=Path, nargs="+", metavar="FILE", help="checkpoints, or one .npz file")
+    imports.add_argument("--data", help="the images; optional for embeddings")
+
+    for command in (train, sweep):
+        command.add_argument(
+            "--dry-run", action="store_true", help="print counts, faults, time and disk as JSON, and stop"
+        )
+        command.add_argument("--previews", action="store_true", help=argparse.SUPPRESS)  # The app's Check shows them.
+    for command in (train, sweep, imports):
+        _add_labelling(command)
+        _add_settings(command, trains=command is not imports)
+
+    predict = verb("predict", "Sort new images into a run's categories.", "the CSV table to write")
+    add = verb("add", "Make a run with more images, and new categories for those that fit none.", "the new run folder")
+    refine = verb("refine", "Retrain a run on the answers given in review.")
+    for command in (predict, add, refine):
+        command.add_argument("run", type=Path, metavar="RUN")
+        command.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
+    predict.add_argument("images", type=Path, metavar="IMAGES", help="a folder, one image, or a NumPy file of features")
+    add.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="folders, images, or a NumPy file")
+    for command in (predict, add):
+        command.add_argument("--method", metavar="FILE.py:Class", help="the run's method, if it is your own")
+
+    refine.add_argument("--reviewer", metavar="NAME", help="whose step this is, for undo")
+
+    locate = verb("locate", "Tell a run where its images are now.")
+    locate.add_argument("run", type=Path, metavar="RUN")
+    locate.add_argument("images", type=Path, metavar="IMAGES", help="a folder that holds them, in any arrangement")
+
+    export = verb("export", "Write a table, a figure, a report or the sorted images.", _FORMATS)
+    export.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run, 'demo', or one or more sweeps")
+    export.add_argument(
+        "--what", help="which table or figure (a wrong name lists them); or report, lesson, folders or links"
+    )
+
+    cache = verb("cache", "Show the size of the cache of backbone outputs, or trim it.")
+    cache.add_argument(
+        "--trim", nargs="?", const="", metavar="GB", help="delete the least recently used down to GB, or to the budget"
+    )
+
+    app = verb("app", "Open the explorer in a browser.")
+    app.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR", help="where runs live (default: runs)")
+    app.add_argument("--port", type=int, default=8501, metavar="N")
+    app.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    app.add_argument("--allow", type=Path, **_REPEATABLE, metavar="DIR", help="with --host: a folder it may read")
+    app.add_argument("--proxy-host", **_REPEATABLE, metavar="NAME", help="the host name of a proxy in front of the app")
+    app.add_argument("--read-only", action="store_true", help="only show runs: no writing, jobs or typed paths")
+    app.add_argument(
+        "--lab-workers", type=int, metavar="N", help="most lab trainers at a time (default: 4, or 0 with --read-only)"
+    )
+    return parser
+
+
+def _add_labelling(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("labels")
+    group.add_argument("--labels", metavar="TABLE", help="a CSV, TSV, xlsx, JSONL or Parquet table of image and label")
+    group.add_argument("--known-classes", type=int, metavar="N", help="benchmark: the first N classes are known")
+    group.add_argument("--split-file", metavar="FILE", help="benchmark: the known classes, in a .json or .pkl file")
+    group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
+    group.add_argument("--corrections", metavar="RUN", help="use the edits made to an earlier run as labels")
+
+    group = command.add_argument_group("how labels are read")
+    group.add_argument("--image-column", metavar="COLUMN", help="a table's heading, or a position counted from 1")
+    group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels")
+    group.add_argument("--encoding", metavar="NAME", help="a table's text encoding, such as cp1252 (default: detected)")
+    group.add_argument(
+        "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in a table's paths that DATA is"
+    )
+    group.add_argument(
+        "--class-level", type=int, metavar="N", help="which folder is the class: 1 the outermost, -1 the innermost"
+    )
+    group.add_argument("--unlabelled", **_REPEATABLE, metavar="VALUE", help="a label or folder that means no label")
+
+
+def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
+    group = command.add_argument_group("settings")
+    group.add_argument("--k", metavar="N|auto", help="number of categories (default: a benchmark's own, else auto)")
+    group.add_argument("--seed", metavar="N")
+    group.add_argument("--device", help="auto, cpu, mps, cuda or cuda:N")
+    if trains:
+        methods = ", ".join(catalogue.installed())
+        group.add_argument("--method", help=f"{methods}, or FILE.py:Class (default: {catalogue.DEFAULT_METHOD})")
+        group.add_argument("--preset", metavar="short|paper", help="defaults for short runs, or published settings")
+        group.add_argument("--epochs", metavar="N")
+        group.add_argument(
+            "--backbone", metavar="NAME", help="dinov2-small, siglip, dino, dinov2, clip, any name, or A+B"
+        )
+        group.add_argument("--image-size", metavar="PX")
+        group.add_argument("--views", metavar="N|fresh", help="cached views per image, or new ones at every step")
+    group.add_argument("--set", **_REPEATABLE, metavar="NAME=VALUE", help="any setting; repeatable")
 
 
 def arguments(verb: str, source: Source, overrides: Mapping[str, Any], out: Path | str, *more: str) -> list[str]:

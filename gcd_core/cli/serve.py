@@ -12,8 +12,7 @@ from urllib.parse import urlsplit
 from gcd_core.cli import lab_workers
 from gcd_core.errors import GCDError
 from gcd_core.support import read_only
-from gcd_core.support.access import ROOTS_VARIABLE
-from gcd_core.support.files import app_home
+from gcd_core.support.files import ROOTS_VARIABLE, app_home
 
 RUNS_VARIABLE = "GCD_EXPLORER_RUNS"
 

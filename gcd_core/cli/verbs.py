@@ -14,7 +14,7 @@ from typing import Any
 from gcd_core import api, jobs
 from gcd_core.analysis.overview import origin_of_k, scores
 from gcd_core.cli import commands
-from gcd_core.cli.parser import build_parser
+from gcd_core.cli.commands import build_parser
 from gcd_core.cli.serve import serve
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
@@ -24,8 +24,7 @@ from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import RESULTS
 from gcd_core.settings import presets
 from gcd_core.support import cache_budget
-from gcd_core.support.access import allowed
-from gcd_core.support.files import cache_home, write_bytes, write_json
+from gcd_core.support.files import allowed, cache_home, write_bytes, write_json
 from gcd_core.support.progress import Progress, ProgressBars, ProgressFile
 from gcd_core.support.text import to_csv
 from gcd_core.workflows import grid
@@ -77,18 +76,18 @@ def _sweep(options: Namespace, progress: Progress) -> None:
 
 
 def _dry_run(options: Namespace, cells: list[dict[str, Any]], progress: Progress) -> None:
-    from gcd_core.workflows.plan import plan
+    from gcd_core.workflows.sweep import plan
 
     print(json.dumps(plan(_source(options), cells, progress, options.previews), indent=1))
 
 
 def _import(options: Namespace, progress: Progress) -> None:
+    from gcd_core.workflows.importing import import_checkpoints, import_embeddings
+
     files, overrides = [allowed(path) for path in options.files], _overrides(options)
     if files[0].suffix.lower() == ".npz":
         if len(files) > 1:
             raise GCDError("Embeddings come in one file. Stack the epochs in its array 'embeddings'.")
-        from gcd_core.workflows.import_embeddings import import_embeddings
-
         options.data = options.data or str(files[0])
         run = import_embeddings(files[0], _source(options), overrides, options.out, progress)
         _say("\n".join(run.manifest.reading))
@@ -96,8 +95,6 @@ def _import(options: Namespace, progress: Progress) -> None:
         return
     if not options.data:
         raise GCDError("A checkpoint needs images to run on. Name them with --data.")
-    from gcd_core.workflows.import_checkpoints import import_checkpoints
-
     dataset = load(_source(options), progress, options.out)
     _say("\n".join(dataset.account))
     with cache_budget.running_job():

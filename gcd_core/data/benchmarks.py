@@ -1,4 +1,4 @@
-"""The standard GCD datasets, read in the layouts in which they are distributed.
+"""The standard GCD datasets, in the layouts in which they are distributed, and our two samples of Fashion-MNIST.
 
 Each reader returns the training images in the dataset's own order, on which the standard labelled half depends.
 """
@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from scipy.io import loadmat
 
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.folders import list_images
 from gcd_core.data.splits import unpickle
 from gcd_core.errors import explaining
-from gcd_core.support.files import digest
+from gcd_core.support.files import assets, digest
 
 # The known classes of the Semantic Shift Benchmark (Vaze et al., github.com/sgvaze/SSB), as class indices.
 # fmt: off
@@ -45,6 +46,18 @@ FASHION_CLASSES = (
 )
 _GCD_IMAGENET_100 = "2e09e0476245625a972f82316788e85f"
 """The digest of the WordNet ids that GCD's code draws, in order."""
+SUGGESTED = {"image_size": 112, "backbone": "dinov2-small"}
+"""Four times the images' own size, since more would add nothing, and one small download."""
+
+SHORTCUT_IMAGES = 1500
+TIED_SHARE = 0.8
+BACKGROUNDS = {
+    "grass": ((30, 110, 40), (110, 190, 80)),
+    "water": ((15, 60, 150), (90, 170, 230)),
+    "brick": ((150, 45, 30), (215, 140, 110)),
+    "sand": ((185, 150, 60), (240, 215, 130)),
+    "tiles": ((80, 35, 120), (180, 130, 210)),
+}
 
 
 def read_standard(root: Path) -> Listing | None:
@@ -176,3 +189,50 @@ _LAYOUTS: tuple[tuple[str, tuple[str, ...], str, Callable[[Path], Listing | None
     ("ImageNet", ("ILSVRC/Data/CLS-LOC",), "train/n0[0-9][0-9][0-9][0-9][0-9][0-9][0-9]", _imagenet100),
     ("Fashion-MNIST", ("raw", "FashionMNIST/raw"), "train-images-idx3-ubyte*", read_fashion_mnist),
 )
+
+
+def demo() -> Listing:
+    """200 images of each of the ten classes; the first five classes are known."""
+    with np.load(assets() / "demo" / "fashion-mnist.npz") as arrays:
+        pixels, classes, rows = arrays["pixels"], arrays["classes"], arrays["rows"]
+    items = [
+        Item(f"fashion-mnist/{row:05d}", image, truth=FASHION_CLASSES[index])
+        for image, index, row in zip(pixels, classes, rows, strict=True)
+    ]
+    return Listing(items, list(FASHION_CLASSES), list(FASHION_CLASSES[:5]), suggested=dict(SUGGESTED))
+
+
+def shortcuts() -> Listing:
+    """Garments on five backgrounds. Each background is tied to one known and one novel class.
+
+    An image has its class's background with probability `TIED_SHARE`, and otherwise one of the other four.
+    """
+    listing = demo()
+    listing.items = listing.items[:SHORTCUT_IMAGES]
+    rng = np.random.default_rng(0)
+    for item in listing.items:
+        agrees = rng.random() < TIED_SHARE
+        scene = (FASHION_CLASSES.index(item.truth) + (0 if agrees else rng.integers(1, 5))) % 5
+        item.source = _on_background(np.asarray(item.source), int(scene), rng)
+        item.extras = {"background": list(BACKGROUNDS)[scene], "shortcut": "agrees" if agrees else "conflicts"}
+    return listing
+
+
+def _on_background(garment: np.ndarray, scene: int, rng: np.random.Generator) -> np.ndarray:
+    y, x = np.mgrid[:56, :56] + rng.integers(0, 56, size=(2, 1, 1))
+    noise = np.asarray(Image.fromarray(rng.random((14, 56), dtype=np.float32)).resize((56, 56)))
+    texture = (
+        noise,
+        0.5 + 0.5 * np.sin(y * 0.8 + 1.5 * np.sin(x * 0.3)),
+        (y % 7 == 0) | ((x + 7 * (y // 7)) % 14 == 0),
+        rng.random((56, 56)),
+        (x // 7 + y // 7) % 2,
+    )[scene]
+    dark, light = np.array(list(BACKGROUNDS.values())[scene], dtype=np.float32)
+    canvas = dark + np.clip(texture, 0, 1)[..., None] * (light - dark)
+    opacity = np.clip(garment / 30, 0, 1)[..., None]
+    canvas[14:42, 14:42] += opacity * (garment[..., None] - canvas[14:42, 14:42])
+    return np.asarray(canvas.round(), dtype=np.uint8)
+
+
+BUNDLED = {"demo": demo, "shortcuts": shortcuts}

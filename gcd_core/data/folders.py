@@ -16,7 +16,7 @@ from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.tables import sheets
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
-from gcd_core.support.access import is_allowed
+from gcd_core.support.files import is_allowed
 from gcd_core.support.progress import Progress
 
 _LITTER = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"})

@@ -6,7 +6,7 @@ from typing import Any
 
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading, listed
-from gcd_core.data.tables import parquet, sheets
+from gcd_core.data.tables import sheets
 from gcd_core.data.tables.label_column import headed_labels
 from gcd_core.data.tables.sheets import Sheet, cell_at, find_column
 from gcd_core.errors import GCDError, option
@@ -34,7 +34,7 @@ def read_packed(paths: Sequence[Path], reading: Reading, with_labels: bool) -> L
 
 def _read_file(path: Path, listing: Listing, reading: Reading, with_labels: bool) -> str:
     """Add the file's images, and say which columns were used."""
-    columns = parquet.read_columns(path, limits.ARRAY_BYTES)
+    columns = sheets.read_parquet(path, limits.ARRAY_BYTES)
     (_, header), *body = sheets.rows_of(columns)
     sheet, values = Sheet(header, body), list(columns.values())
     pictured = [at for at, column in enumerate(values) if any(map(_content, column))]

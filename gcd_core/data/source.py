@@ -11,14 +11,13 @@ from typing import Any
 from PIL.Image import Image
 
 from gcd_core.data import benchmarks, containers, folders, images, memory, packed, splits, vectors
-from gcd_core.data.bundled import BUNDLED
+from gcd_core.data.benchmarks import BUNDLED
 from gcd_core.data.class_folders import label_from_within
 from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
-from gcd_core.support.access import allowed
-from gcd_core.support.files import PathLike
+from gcd_core.support.files import PathLike, allowed
 from gcd_core.support.progress import Progress, silent
 from gcd_core.support.text import distinct
 

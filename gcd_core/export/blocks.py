@@ -12,7 +12,7 @@ from PIL import Image
 from gcd_core.analysis import classes, frame, rounds, shortcuts
 from gcd_core.cluster.geometry import ideal_cosine
 from gcd_core.data.images import to_webp
-from gcd_core.export.figures import bars, curves, matrices, spaces, style
+from gcd_core.export.figures import charts, matrices, spaces, style
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import data_url
 
@@ -125,7 +125,7 @@ def churn(runs: Sequence[Run]) -> Chart:
             column, title = ("as_found", "not renumbered") if on else ("unavoidable", "renumbered")
             series[f"same clusters, {title}"] = (table[column], style.GREY)
     return Chart(
-        curves.lines(series, "Images with a new prototype (%)", x=ROUND).update_yaxes(rangemode="tozero"),
+        charts.lines(series, "Images with a new prototype (%)", x=ROUND).update_yaxes(rangemode="tozero"),
         "Churn: the share of images whose target changed in a round. Without SCM, a cluster that only changes its "
         "number sends all its images across the space.",
         "churn",
@@ -178,7 +178,7 @@ def backgrounds(runs: Mapping[str, Run]) -> Chart | None:
         return None
     titles = {"all": "All images", "agrees": "Background agrees", "conflicts": "Background conflicts"}
     return Chart(
-        bars.grouped(table.set_index("run").rename(columns=titles), "Accuracy (%)"),
+        charts.grouped_bars(table.set_index("run").rename(columns=titles), "Accuracy (%)"),
         "A model that reads the background does well where it agrees with the class, and badly where it conflicts. "
         "The background is a real cue for most images, so ignoring it can cost accuracy there. One seed each.",
         "backgrounds",

@@ -11,10 +11,10 @@ import plotly.graph_objects as go
 
 from gcd_core.analysis import classes, tradeoffs
 from gcd_core.analysis.frame import key_epochs
-from gcd_core.analysis.paper_table import paper_table
+from gcd_core.analysis.tradeoffs import paper_table
 from gcd_core.errors import GCDError, explaining
-from gcd_core.export import lesson_file, player, sweeps
-from gcd_core.export.figures import animation, bars, curves, matrices, spaces, style
+from gcd_core.export import lesson, player, sweeps
+from gcd_core.export.figures import charts, matrices, spaces, style
 from gcd_core.review import cards
 from gcd_core.review.issues import likely_mistakes, near_duplicates
 from gcd_core.runs import catalog
@@ -22,8 +22,7 @@ from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support.files import write_bytes
-from gcd_core.support.latex import to_latex
-from gcd_core.support.text import data_url, to_csv
+from gcd_core.support.text import data_url, to_csv, to_latex
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
     if what == "lesson":
         if suffix != ".html" or [source.resolve() for source in sources] != [catalog.bundled("ncgcd").resolve()]:
             raise GCDError("The lesson is one page about the demo. Run: export demo --what lesson --out lesson.html")
-        write_bytes(out, lesson_file.page())
+        write_bytes(out, lesson.to_html())
         return
     runs = [source for source in sources if not (source / layout.SWEEP).exists()]
     if not runs:
@@ -73,7 +72,7 @@ def evolution_gif(run: Run) -> bytes:
     for measures in map(run.measures, epochs):
         scores = (f"{key.title()} {measures[key]:.0%}" for key in ("all", "old", "new") if measures[key] is not None)
         captions.append("    ".join([f"Epoch {round(measures['epoch'], 2):g}", *scores]))
-    return animation.gif(*player.map_frames(run, epochs), colours, captions)
+    return spaces.gif(*player.map_frames(run, epochs), colours, captions)
 
 
 def atlas_table(run: Run) -> bytes:
@@ -124,7 +123,7 @@ def _map(run: Run) -> go.Figure:
 
 def _accuracy(run: Run) -> go.Figure:
     _last_scored(run)
-    return curves.accuracy(run.history)
+    return charts.accuracy(run.history)
 
 
 def _confusion(run: Run) -> go.Figure:
@@ -171,10 +170,12 @@ _SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}
 _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
     "map": _map,
     "accuracy": _accuracy,
-    "classes": lambda run: bars.per_class(classes.accuracy_table(run, _last_scored(run)), "accuracy", "Accuracy (%)"),
+    "classes": lambda run: charts.class_bars(
+        classes.accuracy_table(run, _last_scored(run)), "accuracy", "Accuracy (%)"
+    ),
     "confusion": _confusion,
     "cosines": lambda run: matrices.cosines(
         run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700
     ),
-    **{name: lambda run, name=name: curves.collapse(run.history, name) for name in curves.COLLAPSE},
+    **{name: lambda run, name=name: charts.collapse(run.history, name) for name in charts.COLLAPSE},
 }

@@ -18,7 +18,7 @@ from gcd_core.data import images
 from gcd_core.data.images import ImageSource
 from gcd_core.errors import GCDError
 from gcd_core.export import report
-from gcd_core.export.tables import workbook
+from gcd_core.export.report import workbook
 from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only

@@ -15,7 +15,7 @@ import pandas as pd
 from gcd_core.analysis import classes, frame
 from gcd_core.analysis.frame import key_epochs
 from gcd_core.analysis.overview import describe, scores
-from gcd_core.evaluate.accuracy import SCORES
+from gcd_core.evaluate.measures import SCORES
 from gcd_core.export.figures import style
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run

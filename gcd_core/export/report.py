@@ -1,11 +1,16 @@
-"""What a colleague needs to judge a sorted collection: the counts, the spot check and a contact sheet per category."""
+"""A sorted collection's counts and spot check, as an Excel workbook or as an HTML report with contact sheets."""
 
+import io
 from html import escape
 
 import numpy as np
 import pandas as pd
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from gcd_core.cluster.geometry import even_sample
+from gcd_core.errors import GCDError
 from gcd_core.review import cards, spot_check
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.spot_check import SpotCheck
@@ -17,6 +22,7 @@ _STYLE = """body { max-width: 1100px; margin: 24px auto; padding: 0 16px; font: 
 table { border-collapse: collapse; } th, td { padding: 2px 12px; border-bottom: 1px solid #e1e5ea; text-align: left; }
 section { break-inside: avoid; } h3 { margin-bottom: 4px; overflow-wrap: anywhere; }
 img { width: 84px; height: 84px; margin: 1px; border: 2px solid white; } img.checked { border-color: #0072b2; }"""
+_MOST_ROWS = 1_048_575
 
 
 def counts(state: ReviewState, check: SpotCheck | None) -> pd.DataFrame:
@@ -75,3 +81,36 @@ def _sheet(run: Run, state: ReviewState, members: np.ndarray, index: int) -> str
         for row in members[even_sample(len(members), _PER_SHEET)]
     ]
     return f"<section><h3>{escape(state.names[index])} ({len(members):,})</h3>{''.join(pictures)}</section>"
+
+
+def workbook(run: Run) -> bytes:
+    check = spot_check.evaluate(run.model, run.state)
+    sheets = {"Images": run.predictions(), "Categories": counts(run.state, check)}
+    if check is not None:
+        figures = {"accuracy": check.estimate, "at least (95%)": check.low, "at most (95%)": check.high}
+        sheets |= {"Accuracy": pd.DataFrame([figures]).round(4), "Spot check": check.table}
+    return to_xlsx(sheets)
+
+
+def to_xlsx(sheets: dict[str, pd.DataFrame]) -> bytes:
+    """Text is stored as text, so a name that starts with `=` is never a formula."""
+    book = Workbook(write_only=True)
+    for title, table in sheets.items():
+        if len(table) > _MOST_ROWS:
+            raise GCDError(f"Excel holds {_MOST_ROWS:,} rows, and there are {len(table):,}. Export a .csv instead.")
+        sheet = book.create_sheet(title)
+        sheet.freeze_panes = "A2"
+        for letter, column in zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", table, strict=False):
+            longest = max([len(str(column)), *(len(str(value)) for value in table[column].head(200))])
+            sheet.column_dimensions[letter].width = min(60, longest + 3)
+        for row in [table.columns.tolist(), *table.astype(object).where(table.notna(), None).to_numpy().tolist()]:
+            sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
+def _text_cell(sheet: object, value: str) -> object:
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
+    cell.data_type = "s"
+    return cell

@@ -7,13 +7,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.analysis import tradeoffs
-from gcd_core.analysis.paper_table import PaperTable
+from gcd_core.analysis.tradeoffs import PaperTable
 from gcd_core.errors import GCDError
-from gcd_core.export.figures import curves, style
+from gcd_core.export.figures import charts, style
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings.presets import SYMBOLS
-from gcd_core.support.latex import PAGE_WIDTH, latex_cell
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import PAGE_WIDTH, latex_cell, to_csv
 
 SERIES = style.SCORES | {"conflicts": ("Background conflicts", style.PALETTE[2])}
 _FINAL_AND_BEST = {
@@ -46,7 +45,7 @@ def along(sweep: Sweep, name: str, held: Mapping[str, Any]) -> Along:
 
 def one_setting(sweep: Sweep, means: pd.DataFrame, name: str, series: dict[str, tuple[str, str]] = SERIES) -> go.Figure:
     ticks = [tradeoffs.tick(sweep, name, value) for value in means[name]]
-    return curves.against_setting(means, ticks, tradeoffs.setting_title(sweep, name), series)
+    return charts.against_setting(means, ticks, tradeoffs.setting_title(sweep, name), series)
 
 
 def two_settings(sweep: Sweep, down: str, across: str, score: str, held: Mapping[str, Any]) -> tuple[go.Figure, str]:
@@ -54,7 +53,7 @@ def two_settings(sweep: Sweep, down: str, across: str, score: str, held: Mapping
     rows = tradeoffs.hold(sweep.results, held)
     grid = tradeoffs.over_seeds(rows, [down, across]).set_index([down, across])[score].unstack()
     grid = grid.reindex(index=tradeoffs.values_of(rows, down), columns=tradeoffs.values_of(rows, across))
-    figure = curves.grid(grid, tradeoffs.setting_title(sweep, down), tradeoffs.setting_title(sweep, across))
+    figure = charts.grid(grid, tradeoffs.setting_title(sweep, down), tradeoffs.setting_title(sweep, across))
     return figure, tradeoffs.effect(rows, [down, across], score)
 
 
@@ -64,7 +63,7 @@ def pareto(sweep: Sweep) -> go.Figure:
     means = tradeoffs.over_seeds(sweep.results, sweep.varied).dropna(subset=["old", "new"])
     labels = [tradeoffs.held_words(row.dropna()) for _, row in means[sweep.varied].astype(object).iterrows()]
     front = tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
-    return curves.old_against_new(means, labels, front)
+    return charts.old_against_new(means, labels, front)
 
 
 def by_name(sweep: Sweep, what: str | None) -> go.Figure:

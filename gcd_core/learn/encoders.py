@@ -16,10 +16,9 @@ from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import views
-from gcd_core.learn.backbone.choice import Choice, choices
+from gcd_core.learn.backbone.cache import TrunkPasses, run_on_clean_views
 from gcd_core.learn.backbone.devices import cpu_batch, has_room, mixed_precision
-from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.backbone.passes import TrunkPasses, run_on_clean_views
+from gcd_core.learn.backbone.loading import Backbone, Choice, choices
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.settings.schema import Settings, TrainedSettings
 from gcd_core.support.progress import Progress, silent

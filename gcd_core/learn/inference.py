@@ -1,10 +1,11 @@
-"""From a trained network to a `CategoryModel`, and from new images to what that model takes."""
+"""Apply a trained network: build its `CategoryModel`, encode new images, and probe a classifier for shortcuts."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
@@ -12,19 +13,21 @@ from gcd_core.cluster.model import CategoryModel, Encoded
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
 from gcd_core.learn import checkpoints
-from gcd_core.learn.backbone import weights
-from gcd_core.learn.backbone.choice import choices
+from gcd_core.learn.backbone import views, weights
+from gcd_core.learn.backbone.cache import run_on_clean_views
 from gcd_core.learn.backbone.devices import Network, choose_device
-from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.backbone.passes import run_on_clean_views
+from gcd_core.learn.backbone.loading import Backbone, choices
 from gcd_core.learn.backbone.views import Camera
 from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.methods.base import Method, Task, to_numpy
-from gcd_core.learn.recipe import of_run
+from gcd_core.learn.registry import of_run
 from gcd_core.runs import format as layout
+from gcd_core.runs.format import Probes
 from gcd_core.runs.reader import Run
-from gcd_core.settings.schema import Settings
+from gcd_core.settings.schema import Patching, Settings
 from gcd_core.support.progress import Progress
+
+_PROBE_SIDE = 96
 
 
 def model_of(
@@ -108,3 +111,31 @@ def _before_and_after(backbone: Backbone, tuned: weights.State, settings: Settin
         return torch.stack([block(tokens) for block in last_blocks], dim=1)
 
     return on_one_trunk
+
+
+@torch.no_grad()
+def probe(data: TrainingSet, backbone: Backbone, method: Method, classes: np.ndarray, rows: np.ndarray) -> Probes:
+    """Probe the images in `rows`. `classes` picks their partners."""
+    sources = [source for source in data.sources if source is not None]
+    share = (method.settings.patching or Patching()).share
+    camera = views.Camera(backbone.size, method.settings.framing, method.settings.scaling)
+    pixels, category, confidence, attention = [], [], [], []
+    for row in rows:
+        rng = views.view_rng(data.contents[row], 0, 1)
+        weak, other = (
+            camera.fixed(sources[index], data.contents[index], 1) for index in (row, views.partner(row, classes, rng))
+        )
+        patched = views.patched_view(weak, other, backbone.grid, share, views.view_rng(data.contents[row], 0, 2))
+        shown = np.stack([camera.clean(sources[row]), weak, patched])
+        if backbone.foldable:
+            block, tokens = backbone.last_block(), backbone.trunk(shown)
+            features, attended = block(tokens), block.attention(tokens).mean(dim=1)[:, -(backbone.grid**2) :]
+            attention.append(to_numpy(attended).reshape(3, backbone.grid, backbone.grid))
+        else:
+            features = backbone(shown)
+        probabilities = method.probabilities(features)
+        assert probabilities is not None
+        confidence.append(to_numpy(probabilities.amax(dim=1)))
+        category.append(to_numpy(probabilities.argmax(dim=1)))
+        pixels.append([np.asarray(Image.fromarray(view).resize((_PROBE_SIDE, _PROBE_SIDE))) for view in shown])
+    return Probes(rows, np.array(pixels), np.array(category), np.array(confidence), np.array(attention, np.float16))

@@ -11,7 +11,7 @@ from gcd_core.learn.backbone.cache import SHARD
 from gcd_core.learn.backbone.devices import ShrinkingBatches
 from gcd_core.learn.backbone.loading import Backbone
 from gcd_core.learn.encoders import CachedEncoder, Encoder, FreshEncoder
-from gcd_core.learn.recipe import Recipe
+from gcd_core.learn.registry import Recipe
 from gcd_core.learn.trainer import steps_per_epoch
 from gcd_core.settings.schema import TrainedSettings
 

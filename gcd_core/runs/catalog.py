@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcd_core.runs import format as layout
-from gcd_core.support.access import is_allowed
-from gcd_core.support.files import assets
+from gcd_core.support.files import assets, is_allowed
 
 _DEPTH = 3
 

@@ -17,8 +17,7 @@ from gcd_core.data.source import IN_MEMORY, Source, list_path, unlabelled_images
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder
-from gcd_core.support.access import is_allowed
-from gcd_core.support.files import digest, read_json, reading, write_json
+from gcd_core.support.files import digest, is_allowed, read_json, reading, write_json
 from gcd_core.support.progress import Progress
 
 _LEVELS = 4

@@ -13,7 +13,7 @@ from gcd_core.cluster.model import EMBEDDING, CategoryModel
 from gcd_core.cluster.outcomes import Round
 from gcd_core.data.dataset import lined_up
 from gcd_core.errors import GCDError, option
-from gcd_core.evaluate.accuracy import by_name
+from gcd_core.evaluate.measures import by_name
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder

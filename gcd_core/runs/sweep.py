@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gcd_core.errors import GCDError, explaining
-from gcd_core.evaluate.accuracy import SCORES
+from gcd_core.evaluate.measures import SCORES
 from gcd_core.runs.format import SWEEP, require_readable
 from gcd_core.settings import catalogue, stored
 from gcd_core.settings.catalogue import MethodInfo

@@ -1,4 +1,4 @@
-"""Where things live, writes that survive a crash or a full disk, and reads that explain damage."""
+"""Where files live, which of them the app may read, writes that survive a crash, and reads that explain damage."""
 
 import hashlib
 import json
@@ -20,6 +20,11 @@ from gcd_core.support import read_only
 
 PathLike = str | os.PathLike[str]
 _READ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+ROOTS_VARIABLE = "GCD_EXPLORER_ROOTS"
+"""Set by the app, and inherited by its jobs. Unset means no limit."""
+
+INSTALLED_ONLY_VARIABLE = "GCD_EXPLORER_INSTALLED_ONLY"
+"""Set for the app's jobs, so that nothing typed into a page or stored in a run can name a file of code."""
 
 
 def app_home() -> Path:
@@ -113,3 +118,14 @@ def reading(run: Path, name: str) -> Iterator[Path]:
     fix = "Restore that file, or train again into a new folder."
     with explaining(f"The run {run} is damaged: {name} could not be read", fix, *_READ_ERRORS):
         yield run / name
+
+
+def is_allowed(path: Path) -> bool:
+    roots = [Path(root) for root in os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep) if root]
+    return not roots or any(path.resolve().is_relative_to(root.resolve()) for root in [*roots, assets()])
+
+
+def allowed(path: Path) -> Path:
+    if not is_allowed(path):
+        raise GCDError(f"{path} is outside the folders that this app may read. Name it with --allow at launch.")
+    return path

@@ -7,7 +7,7 @@ from pathlib import Path
 import huggingface_hub
 
 from gcd_core.errors import GCDError, explaining, option
-from gcd_core.support.access import allowed
+from gcd_core.support.files import allowed
 
 WEIGHTS = "model.safetensors"
 

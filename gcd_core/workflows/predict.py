@@ -11,7 +11,7 @@ from gcd_core.cluster.outcomes import Readout
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
 from gcd_core.errors import GCDError, option
-from gcd_core.learn import recipe
+from gcd_core.learn import registry
 from gcd_core.learn.inference import encode
 from gcd_core.review.edits import transfer
 from gcd_core.review.labels import ReviewState
@@ -67,7 +67,7 @@ def add(run: Run, batch: Dataset, folder: Path, method: object, device: str, pro
     start = replace(start, spreads=start.spreads & False, drawn=start.drawn * 0, refinement="", cut=None)
 
     k, training = len(np.unique(model.category)), run.training(state.refinement)
-    own = recipe.of_run(training.settings, method if training.settings["method"] == run.method else None)
+    own = registry.of_run(training.settings, method if training.settings["method"] == run.method else None)
     changes = {"k": max(k, 2), "record": "full", "map_points": run.settings["map_points"]}
     settings = own.settings.model_copy(update=changes)
     note = f"Added {len(fresh):,} images to {run.path.resolve().name}. New categories among them: {len(proposed)}."

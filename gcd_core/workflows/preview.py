@@ -11,7 +11,7 @@ from gcd_core.cluster.clusterer import Clusterer, Params
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.data.dataset import Dataset
-from gcd_core.learn.backbone.choice import choices
+from gcd_core.learn.backbone.loading import choices
 from gcd_core.learn.encoders import CachedEncoder, Encoder, build_encoder
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.runs import format as layout

@@ -13,8 +13,7 @@ from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, codes
-from gcd_core.evaluate.accuracy import SCORES, accuracy, by_name, mean_or_none
-from gcd_core.evaluate.collapse import Collapse, measure_collapse
+from gcd_core.evaluate.measures import SCORES, Collapse, accuracy, by_name, mean_or_none, measure_collapse
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import Training

@@ -22,7 +22,7 @@ from gcd_core.learn.backbone.devices import choose_device, explaining_memory
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.fitting import Fit
 from gcd_core.learn.inference import model_of
-from gcd_core.learn.recipe import Recipe, resolve
+from gcd_core.learn.registry import Recipe, resolve
 from gcd_core.learn.trainer import model_state, serialised
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import Training

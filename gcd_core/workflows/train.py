@@ -8,14 +8,14 @@ import numpy as np
 
 from gcd_core.analysis.shortcuts import probe_rows
 from gcd_core.data.dataset import Dataset
-from gcd_core.learn import probes, ranks
+from gcd_core.learn import inference, ranks
 from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.devices import choose_device, explaining_memory
 from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.fitting import Fit
 from gcd_core.learn.inference import model_of
 from gcd_core.learn.methods.base import Method
-from gcd_core.learn.recipe import Recipe
+from gcd_core.learn.registry import Recipe
 from gcd_core.learn.trainer import model_state, serialised
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
@@ -80,7 +80,7 @@ def finish(recorder: Recorder, encoder: Encoder, method: Method, state: weights.
         return
     if encoder.backbone is not None and method.probabilities(encoder.frozen[:2]) is not None:
         backbone, run = encoder.backbone.with_tensors(weights.below(state, "backbone.")), recorder.run
-        seen = probes.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
+        seen = inference.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
         write_arrays(run.path / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
     model = model_of(encoder, method, recorder.category, recorder.category_of, embedding)
     recorder.finish(model, method.rule, serialised(state))

@@ -14,8 +14,8 @@ from gcd_core.cli import main
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.neighbours import other_neighbours
 from gcd_core.cluster.outcomes import Round
-from gcd_core.evaluate.collapse import measure_collapse
-from gcd_core.export.figures import bars, matrices
+from gcd_core.evaluate.measures import measure_collapse
+from gcd_core.export.figures import charts, matrices
 from gcd_core.review import cards, issues
 from gcd_core.runs.reader import Run
 from tests.support import blobs
@@ -40,7 +40,7 @@ def test_a_perfectly_collapsed_run_shows_equal_angles(collapsed):
     cosines = collapsed.snapshot(1).class_cosines
     np.testing.assert_allclose(frame.pair_angles(cosines), [109.47] * 6, atol=0.02)
     np.testing.assert_allclose(matrices.cosines(cosines, list("abcd")).data[0].z, (4 * np.eye(4) - 1) / 3, atol=1e-3)
-    assert max(bars.angles({"a": (frame.pair_angles(cosines), "#000000")}, 109.47).data[0].y) == 100
+    assert max(charts.angles({"a": (frame.pair_angles(cosines), "#000000")}, 109.47).data[0].y) == 100
     assert [collapsed.summary[f"nc{number}"] for number in (1, 2, 3, 4)] == pytest.approx([0] * 4, abs=1e-5)
 
 

@@ -14,8 +14,7 @@ from gcd_core.cli import main
 from gcd_core.errors import GCDError
 from gcd_core.export.lesson import STEPS
 from gcd_core.support import read_only
-from gcd_core.support.access import ROOTS_VARIABLE
-from gcd_core.support.files import write_json
+from gcd_core.support.files import ROOTS_VARIABLE, write_json
 from tests.support import QUICK, ROOT, TINY, blobs, python, write_vectors
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))

@@ -8,7 +8,7 @@ import pytest
 import gcd_core
 from gcd_core.cli import commands, main
 from gcd_core.data.source import Source
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from tests.support import QUICK, flags, python, write_images, write_vectors
 
 

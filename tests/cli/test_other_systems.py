@@ -12,10 +12,9 @@ import pandas as pd
 from gcd_core import jobs
 from gcd_core.cli import commands, main
 from gcd_core.support import files
-from gcd_core.support.access import ROOTS_VARIABLE
-from gcd_core.support.latex import to_latex
+from gcd_core.support.files import ROOTS_VARIABLE
 from gcd_core.support.progress import ProgressFile
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import to_csv, to_latex
 
 
 def test_a_reader_that_holds_a_file_ends_nothing(tmp_path, monkeypatch):

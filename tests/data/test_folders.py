@@ -10,7 +10,7 @@ from PIL import Image
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.cli import main
-from gcd_core.cli.parser import build_parser
+from gcd_core.cli.commands import build_parser
 from gcd_core.data.class_folders import label_by_folder
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading

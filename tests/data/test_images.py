@@ -11,7 +11,7 @@ from gcd_core.data import folders, images
 from gcd_core.data.source import Source
 from gcd_core.learn.backbone.views import Camera
 from gcd_core.support import limits
-from gcd_core.support.access import ROOTS_VARIABLE
+from gcd_core.support.files import ROOTS_VARIABLE
 from tests.support import by_class, write_images
 
 GREY, RED = (100, 100, 100), (200, 30, 30)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gcd_core.cluster.matching import match_classes, match_rounds, name_clusters
-from gcd_core.evaluate.accuracy import accuracy
+from gcd_core.evaluate.measures import accuracy
 from tests.support import REFERENCE
 
 

@@ -9,8 +9,7 @@ import gcd_core
 from gcd_core.cli import main
 from gcd_core.export import sweeps
 from gcd_core.export.figures import style
-from gcd_core.support.latex import to_latex
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import to_csv, to_latex
 from tests.browser import require_browser
 from tests.support import ROOT
 

@@ -8,7 +8,7 @@ import torch
 from scipy.special import log_softmax, logsumexp, softmax
 
 from gcd_core.learn.methods.base import Batch, Task
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import resolve
 from tests.support import blobs
 
 POINTS, _, LABELS = blobs(per_class=6, width=8, noise=0.3)

@@ -8,7 +8,7 @@ import pytest
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.cli import main
-from gcd_core.learn.backbone import cache, passes
+from gcd_core.learn.backbone import cache
 from tests.support import QUICK, contents, flags, python
 
 SETTINGS = {**QUICK, "method": "ncgcd", "k": 4, "T": 1}
@@ -92,9 +92,9 @@ def test_a_damaged_cache_entry_is_made_again(damage, photos, finished_run, cold_
 
 
 def test_the_trunk_runs_once_for_all_methods_and_seeds(photos, cold_cache, tmp_path, monkeypatch):
-    encode, views = passes.TrunkPasses._encode, []
+    encode, views = cache.TrunkPasses._encode, []
     monkeypatch.setattr(cache, "SHARD", 20)
-    monkeypatch.setattr(passes.TrunkPasses, "_encode", lambda self, drawn: views.extend(drawn) or encode(self, drawn))
+    monkeypatch.setattr(cache.TrunkPasses, "_encode", lambda self, drawn: views.extend(drawn) or encode(self, drawn))
     for seed, method in enumerate(["ncgcd", "simgcd", "cleargcd", "cleargcd"]):
         gcd_core.discover(photos, tmp_path / str(seed), method=method, seed=seed, k=4, record="final", **QUICK)
         assert len(views) == 48 * (2 if method != "cleargcd" else 3)

@@ -10,7 +10,7 @@ from gcd_core.errors import GCDError
 from gcd_core.learn.encoders import VectorEncoder
 from gcd_core.learn.fitting import Fit
 from gcd_core.learn.methods.ncgcd import NCGCD
-from gcd_core.learn.recipe import Recipe
+from gcd_core.learn.registry import Recipe
 from gcd_core.runs.reader import Run
 from gcd_core.settings.lab import BATCH, BENCHES, EXPERIMENTS, Script
 from gcd_core.support.progress import silent

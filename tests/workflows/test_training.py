@@ -10,8 +10,7 @@ import gcd_core
 from gcd_core import GCDError
 from gcd_core.learn.methods import cms
 from gcd_core.learn.methods.base import Batch, Task
-from gcd_core.learn.methods.registry import BUILT_IN
-from gcd_core.learn.recipe import resolve
+from gcd_core.learn.registry import BUILT_IN, resolve
 from gcd_core.learn.trainer import draw_batches, steps_per_epoch
 from tests.support import QUICK, TINY, blobs, contents, write_images, write_vectors
 

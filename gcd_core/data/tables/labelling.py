@@ -13,7 +13,7 @@ from gcd_core.data.tables.image_index import ImageIndex, meant_folders
 from gcd_core.data.tables.label_column import LabelColumns, find_labels, headed_labels
 from gcd_core.data.tables.sheets import Rows, cell_at
 from gcd_core.errors import GCDError, option
-from gcd_core.support.access import is_allowed
+from gcd_core.support.files import is_allowed
 
 _ROWS_LISTED = 1000
 """Rows that name no image are listed one by one up to this many, and then counted."""

@@ -7,7 +7,8 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +16,10 @@ from typing import Any
 
 import chardet
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gcd_core.data.reading import folded
-from gcd_core.data.tables import parquet
 from gcd_core.errors import GCDError, explaining, first_line, option
 from gcd_core.support import limits
 
@@ -92,7 +94,7 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
     if content.startswith(b"PK\x03\x04"):
         return File(path, name, lambda: _workbook(path))
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        return File(path, name, lambda: [_tidied(rows_of(parquet.read_columns(path, 5 * limits.TABLE_BYTES)))])
+        return File(path, name, lambda: [_tidied(rows_of(read_parquet(path, 5 * limits.TABLE_BYTES)))])
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise GCDError(f"{path} is an old .xls workbook or has a password. Save it as plain .xlsx or CSV.")
     used = encoding or _likely_encoding(content)
@@ -194,3 +196,36 @@ def _clean(cell: str) -> str:
 
 def _too_large(path: Path) -> GCDError:
     return GCDError(f"The table {path} is over {limits.TABLE_BYTES // 1024**2} MB. Remove the columns you do not need.")
+
+
+def read_parquet(path: Path, limit: int) -> dict[str, list[Any]]:
+    """Each column's values. Class numbers become the names that a Hugging Face dataset stores for them."""
+    unreadable = explaining(f"{path} is not a readable Parquet file", "Save it again.", OSError, pa.ArrowException)
+    with unreadable, pq.ParquetFile(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > limit:
+            raise _unpacks_too_large(path, limit)
+        columns: dict[str, list[Any]] = {name: [] for name in file.schema_arrow.names}
+        size = 0
+        for batch in file.iter_batches(256):
+            if (size := size + batch.nbytes) > limit:
+                raise _unpacks_too_large(path, limit)
+            for name, values in batch.to_pydict().items():
+                columns[name] += values
+        metadata = file.schema_arrow.metadata or {}
+    for name, classes in _class_names(metadata).items():
+        if name in columns and all(isinstance(number, int | None) for number in columns[name]):
+            named = {-1: None, **dict(enumerate(classes))}
+            columns[name] = [named.get(number, number) for number in columns[name]]
+    return columns
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, Sequence[str]]:
+    with suppress(KeyError, ValueError, TypeError, AttributeError):
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return {name: list(each["names"]) for name, each in features.items() if "names" in each}
+    return {}
+
+
+def _unpacks_too_large(path: Path, limit: int) -> GCDError:
+    return GCDError(f"{path} unpacks to over {limit // 1024**2:,} MB. Remove the rows or columns you do not need.")

@@ -1,7 +1,10 @@
-"""Pretrained backbones, and their split into a frozen trunk and a last block."""
+"""Pretrained backbones, by names such as `dinov2-small+siglip@160`, each split into a frozen trunk and a last block."""
 
 import copy
+import logging
+import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,8 +21,8 @@ from gcd_core.learn.backbone import int8, weights
 from gcd_core.learn.backbone.folded import FoldedBlock, can_fold, pack_tokens
 from gcd_core.settings.schema import Settings
 from gcd_core.support import hub
-from gcd_core.support.access import allowed
-from gcd_core.support.files import digest, read_json
+from gcd_core.support.files import allowed, digest, read_json
+from gcd_core.support.progress import Progress
 
 SHORT_NAMES = {
     "dinov2-small": "facebook/dinov2-small",
@@ -35,6 +38,9 @@ _SIGLIP_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3
 _SIGLIP_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
 _MIN_INT8_COSINE = 0.9
 """The least cosine between an image's features in int8 and in float32. The tested backbones are above 0.98."""
+log = logging.getLogger(__name__)
+
+_IMAGE_SIZES = range(28, 1025)
 
 
 class Backbone(nn.Module):
@@ -236,3 +242,35 @@ def _check_size(name: str, size: int, patch: int) -> None:
             f"{name} needs an image size that is a multiple of {patch}. "
             f"Try {option('image_size', max(2, round(size / patch)) * patch)}."
         )
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    size: int
+    weights: str
+
+    @property
+    def bytes_to_download(self) -> int:
+        return 0 if self.weights else bytes_to_download(self.name)
+
+    def load(self, progress: Progress) -> Backbone:
+        if size := self.bytes_to_download:
+            stage = f"Downloading {self.name} once: {size / 1e6:,.0f} MB"
+            log.warning(stage)
+            progress(stage, 0, 1)
+        return load_backbone(self.name, self.size, self.weights)
+
+
+def choices(settings: Settings) -> list[Choice]:
+    """The first may be tuned; the others stay frozen. `@` gives one an image size of its own."""
+    if Path(settings.backbone).is_dir():  # A folder's name may hold any character.
+        return [Choice(settings.backbone, settings.image_size, settings.weights)]
+    found: list[Choice] = []
+    for part in settings.backbone.split("+"):
+        sized = re.fullmatch(r"(.+)@(\d+)", part.strip())
+        name, size = (sized[1], int(sized[2])) if sized else (part.strip(), settings.image_size)
+        if not name or size not in _IMAGE_SIZES:
+            raise GCDError(f"'{settings.backbone}' is not a backbone. Write NAME, NAME@PX with 28 to 1,024 px, or A+B.")
+        found.append(Choice(name, size, settings.weights if not found or settings.weights == "random" else ""))
+    return found

@@ -1,26 +1,34 @@
-"""Find a method: one of ours, one that a package installed, or one in a file or class that the user names."""
+"""Find a method (ours, an installed one, or the user's file or class), and resolve its settings into a `Recipe`."""
 
 import importlib.util
 import inspect
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from gcd_core.errors import GCDError, explaining, first_line
+import numpy as np
+import torch
+
+from gcd_core.data.dataset import Dataset
+from gcd_core.errors import GCDError, explaining, first_line, option
+from gcd_core.learn.backbone.loading import choices
+from gcd_core.learn.encoders import Encoder
 from gcd_core.learn.methods.auto import Auto
-from gcd_core.learn.methods.base import Method
+from gcd_core.learn.methods.base import Method, Task
 from gcd_core.learn.methods.cleargcd import ClearGCD
 from gcd_core.learn.methods.cms import CMS
 from gcd_core.learn.methods.frozen import KMeans, SemiSupervisedKMeans
 from gcd_core.learn.methods.legogcd import LegoGCD
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.methods.simgcd import SimGCD
-from gcd_core.settings import catalogue
+from gcd_core.settings import catalogue, presets, stored
 from gcd_core.settings.catalogue import MethodInfo
 from gcd_core.settings.schema import Settings
-from gcd_core.support.access import INSTALLED_ONLY_VARIABLE
-from gcd_core.support.files import digest
+from gcd_core.support.files import INSTALLED_ONLY_VARIABLE, digest
 
 BUILT_IN: dict[str, type[Method]] = {
     "kmeans": KMeans,
@@ -57,7 +65,7 @@ def describe(name: str, method: type[Method]) -> MethodInfo:
     fields = method.Settings.by_name()
     plain = (str, int, float, bool)
     return MethodInfo(
-        title=title(method),
+        title=title_of(method),
         reference=f"{_home(method)}:{method.__name__}" if ":" in name else name,
         code="" if name in BUILT_IN else _code_digest(method),
         defaults={name: field.default for name, field in fields.items() if isinstance(field.default, plain)},
@@ -66,7 +74,7 @@ def describe(name: str, method: type[Method]) -> MethodInfo:
     )
 
 
-def title(method: type[Method]) -> str:
+def title_of(method: type[Method]) -> str:
     """A subclass does not inherit the title, or it would pass for its parent."""
     return str(vars(method).get("title", method.__name__))
 
@@ -125,3 +133,74 @@ def _code_digest(method: type[Method]) -> str:
         with suppress(OSError):
             sources.append(inspect.getsource(function))
     return digest(*sources)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: type[Method]
+    settings: Settings
+    notes: tuple[str, ...] = ()
+    """What was asked for and has no effect."""
+
+    @property
+    def outside_methods(self) -> dict[str, MethodInfo]:
+        """What a run or sweep must store to show a method that is not ours without importing it."""
+        name = self.settings.method
+        return {} if name in BUILT_IN else {name: describe(name, self.method)}
+
+    def check(self, dataset: Dataset) -> None:
+        if self.method.needs_labels:
+            dataset.require_some_labels(title_of(self.method))
+        dataset.check(self.settings.k)
+
+    def using(self, settings: Settings) -> "Recipe":
+        return replace(self, settings=settings)
+
+    def build_on(self, encoder: Encoder, k: int, others: tuple[np.ndarray, ...] = ()) -> Method:
+        """A new model for a started encoder's features, on its device."""
+        task = Task(encoder.data.labels, k, encoder.frozen.shape[1], bool(encoder.tuned()), others)
+        return self.build(task).to(encoder.device)
+
+    def build(self, task: Task) -> Method:
+        """A new model on the CPU, whose weights depend on the seed alone."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.settings.seed)
+            return self.method(task, self.settings).eval()
+
+
+def resolve(overrides: Mapping[str, Any], suggested: Mapping[str, Any] | None = None) -> Recipe:
+    """Check the user's settings and fill in the rest. `suggested` holds what the data implies, such as K."""
+    name, method = find(overrides.get("method", catalogue.DEFAULT_METHOD))
+    overrides, title, notes = {**overrides, "method": name}, title_of(method), []
+    if overrides.get("preset") == "paper" and not method.paper:
+        del overrides["preset"]
+        notes.append(
+            f"{title} has no published settings, so the paper preset was not used. "
+            f"It applies to the papers' methods, such as {option('method', 'ncgcd')}."
+        )
+    preset = method.paper if overrides.get("preset") == "paper" else {}
+    if overrides.get("weights") and "backbone" not in overrides:  # The file stands in for every download.
+        preset = {"backbone": Settings.by_name()["backbone"].default, **preset}
+    settings = presets.fill_in(method.Settings, title, overrides, suggested or {}, preset)
+    if len(choices(settings)) > 1 and not method.many_backbones:
+        raise GCDError(f"{title} uses one backbone. Name one, or use {option('method', 'auto')}.")
+    return Recipe(method, settings, tuple(notes))
+
+
+def of_run(settings: Mapping[str, Any], reference: object = None) -> Recipe:
+    """The recipe that a run stored. A method that is not installed must be named again, in `reference`."""
+    name = settings["method"]
+    if reference is not None:
+        given, method = find(reference)
+        if given.rpartition(":")[2] != name.rpartition(":")[2]:
+            raise GCDError(f"The run was trained with {name}, not {given}. Give {option('method')} that one.")
+    elif name in catalogue.installed():
+        method = installed(name)
+    else:
+        raise GCDError(
+            f"The run was trained with {name}, which is not installed, and a run never loads code by itself. "
+            f"Name that method's file and class with {option('method')}."
+        )
+    fields = method.Settings.by_name()
+    values = {name: value for name, value in {**stored.BEFORE, **settings}.items() if name in fields}
+    return Recipe(method, presets.fill_in(method.Settings, title_of(method), values, {}, {}))

@@ -1,6 +1,6 @@
-"""Make a run from someone's own per-epoch embeddings. The format is in docs/importing.md."""
+"""Make a run from other code's checkpoints or per-epoch embeddings. See docs/importing.md."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.cluster.select_k import KEstimate, estimate_k
 from gcd_core.data import vectors
+from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
@@ -22,6 +23,57 @@ from gcd_core.support.files import digest
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.corrections import load
 from gcd_core.workflows.record import Recorder
+
+
+def import_checkpoints(
+    paths: Sequence[Path], dataset: Dataset, overrides: Mapping[str, Any], folder: Path, progress: Progress
+) -> Run:
+    """One epoch per checkpoint, in the order of their stored epochs, or else in the order given."""
+    # These load torch, which importing embeddings does without.
+    from gcd_core.learn.checkpoints import Replay, check_checkpoint, read_checkpoint
+    from gcd_core.learn.registry import resolve
+    from gcd_core.learn.trainer import model_state
+    from gcd_core.workflows.train import finish
+
+    if dataset.training.vectors is not None:
+        raise GCDError("A checkpoint needs images, not feature vectors. Give DATA as a folder of images.")
+    checked = (check_checkpoint(read_checkpoint(path), dataset.labels) for path in paths)
+    shapes, epochs, identities = zip(*checked, strict=True)
+    if any(shape != shapes[0] for shape in shapes):
+        raise GCDError("The checkpoints are of different models. Import one training's checkpoints at a time.")
+    if None in epochs or len(set(epochs)) < len(epochs):
+        epochs = tuple(range(len(paths)))
+    values = _with_shape(overrides, shapes[0]) | {"epochs": max(1, *epochs), "weights": digest(*identities)}
+    recipe = resolve(values, dataset.suggested)
+    if recipe.settings.method == "cms" and "neighbours" not in overrides:
+        published = {"neighbours": recipe.method.paper["neighbours"]}  # Our own default suits short runs.
+        recipe = recipe.using(recipe.settings.model_copy(update=published))
+    recipe.check(dataset)
+
+    with writer.claim(folder, dataset, recipe.settings, {}) as settings:
+        if (folder / layout.SUMMARY).exists():
+            return Run(folder)
+        note = f"Imported from {', '.join(path.name for path in paths)}. Settings that a checkpoint lacks are defaults."
+        writer.describe(folder, dataset, settings, "checkpoints", [note], progress, {})
+        replay = Replay(dataset.training, recipe.using(settings), len(paths) > 1, progress)
+        for done, (epoch, path) in enumerate(sorted(zip(epochs, paths, strict=True)), 1):
+            readout = replay.read_out(read_checkpoint(path), epoch)
+            if done == 1:
+                recorder = Recorder(folder, dataset, replay.estimate)
+            recorder.record(epoch, readout, {})
+            progress("Reading checkpoints", done, len(paths))
+        state = model_state(replay.backbone.model.state_dict(), replay.method)
+        finish(recorder, replay.encoder, replay.method, state, readout.embedding)
+    return Run(folder)
+
+
+def _with_shape(overrides: Mapping[str, Any], shape: dict[str, Any]) -> dict[str, Any]:
+    """The user's settings under those that the tensors fix. Only a classifier fixes K: CMS stores an estimate."""
+    if shape["method"] != "simgcd":
+        return {**overrides, **shape, **{name: value for name, value in overrides.items() if name == "k"}}
+    if str(overrides.get("k", "auto")) not in (str(shape["k"]), "auto"):
+        raise GCDError(f"The checkpoint's classifier has {shape['k']} outputs, which fixes K. Leave --k out.")
+    return {**overrides, **shape}
 
 
 def import_embeddings(
