@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from benchmarks import common
-from gcd_core.learn import ranks
-from gcd_core.settings import catalogue, presets
+from gcd_core.learn.backbone import devices
+from gcd_core.settings import catalogue, schema
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.sweep import find_cells, resolve_cells, run_sweep
 
@@ -39,8 +39,8 @@ def main() -> None:
     command.add_argument("--seeds", type=int, default=3)
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="for every row")
     options = command.parse_args()
-    shared = {"record": "final", **presets.parse_assignments(options.set)}
-    with ranks.together():
+    shared = {"record": "final", **schema.parse_assignments(options.set)}
+    with devices.all_ranks():
         for data in options.data:
             dataset = data.load()
             for suite in options.suite:
@@ -53,7 +53,7 @@ def main() -> None:
                 sweep = run_sweep(dataset, cells, options.out / common.title(data), ProgressBars())
                 results = sweep.results.set_index("cell")
                 names = {row: find_cells(sweep, resolve_cells(rows[row], dataset.suggested)) for row in rows}
-                if ranks.position()[0] == 0:
+                if devices.rank_and_count()[0] == 0:
                     table = pd.DataFrame({common.title(data): row, **_scores(results.loc[names[row]])} for row in rows)
                     print(common.markdown(table), flush=True)
 

@@ -15,12 +15,13 @@ from gcd_core.data import benchmarks
 from gcd_core.data.source import Source
 from gcd_core.learn.backbone.cache import TrunkPasses
 from gcd_core.learn.backbone.loading import SHORT_NAMES, load_backbone
+from gcd_core.learn.backbone.views import Camera
 from gcd_core.learn.registry import resolve
 from gcd_core.review import naming
 from gcd_core.runs import format as layout
+from gcd_core.settings.schema import SEEDS, expand_grid, parse_grid
 from gcd_core.support.files import assets, write_arrays, write_json
 from gcd_core.support.progress import ProgressBars
-from gcd_core.workflows.grid import SEEDS, expand, parse
 from gcd_core.workflows.sweep import run_sweep
 
 DEMO = assets() / "demo"
@@ -61,9 +62,8 @@ def features() -> None:
     """Two views' frozen features of half of the demo, for the lab."""
     dataset = Source("demo").load()
     settings = resolve({"method": "ncgcd"}, dataset.suggested).settings
-    passes = TrunkPasses(
-        dataset.training, load_backbone(settings.backbone, settings.image_size), "centre", True, ProgressBars()
-    )
+    backbone = load_backbone(settings.backbone, settings.image_size)
+    passes = TrunkPasses(dataset.training, backbone, Camera(backbone.size, "centre"), True, ProgressBars(), int8=False)
     views = [passes.features(passes.plain(number)) for number in range(2)]
     items = dataset.items[::2]
     np.savez_compressed(
@@ -97,7 +97,7 @@ def sweeps(work: Path, field: Path | None) -> None:
             if field is None:
                 continue
             source = Source(str(field / data), known_classes=FIELD_KNOWN[data])
-        cells = [cell for grid in grids for cell in expand(parse(grid.split()), SEEDS, _CROPPED | settings)]
+        cells = [cell for grid in grids for cell in expand_grid(parse_grid(grid.split()), SEEDS, _CROPPED | settings)]
         done = run_sweep(source.load(), cells, work / f"sweep-{name}", ProgressBars())
         _replace(done.path, DEMO / "sweeps" / name, "runs")
         write_json(DEMO / "sweeps" / name / layout.SWEEP, done.manifest | {"origin": done.origin | {"data": data}})

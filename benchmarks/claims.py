@@ -11,8 +11,8 @@ from scipy import stats
 
 from benchmarks import common
 from gcd_core.evaluate.measures import SCORES
-from gcd_core.learn import ranks
-from gcd_core.settings import presets
+from gcd_core.learn.backbone import devices
+from gcd_core.settings import schema
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.sweep import find_cells, resolve_cells, run_sweep
 
@@ -49,11 +49,11 @@ def main() -> None:
     command.add_argument("--seeds", type=int, default=5)
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="for every row")
     options = command.parse_args()
-    shared = SHARED | presets.parse_assignments(options.set)
+    shared = SHARED | schema.parse_assignments(options.set)
     rows = {name: [ROWS[name] | shared | {"seed": seed} for seed in range(options.seeds)] for name in options.rows}
     by_seed = [cell for cells in zip(*rows.values(), strict=True) for cell in cells]
     scores, gains = {}, {}
-    with ranks.together():
+    with devices.all_ranks():
         for data in options.data:
             dataset, title = data.load(), common.title(data)
             sweep = run_sweep(dataset, by_seed, options.out / title, ProgressBars())
@@ -66,7 +66,7 @@ def main() -> None:
                 for claim, (first, second, key) in CLAIMS.items()
                 if {first, second} <= rows.keys()
             }
-        if ranks.position()[0] == 0:
+        if devices.rank_and_count()[0] == 0:
             for table in (scores, gains):
                 print(common.markdown(pd.DataFrame(table).reset_index(names="")))
 

@@ -26,7 +26,7 @@ from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.learn.registry import resolve
-from gcd_core.settings import presets
+from gcd_core.settings import schema
 from gcd_core.support.progress import silent
 from gcd_core.workflows.train import train_alone
 
@@ -147,7 +147,7 @@ def main() -> None:
     for folder in options.folders:
         whole = Source(str(folder)).load()
         for condition, split in itertools.product(options.conditions, options.splits):
-            shared = {"image_size": 112, "seed": split, **presets.parse_assignments(options.set)}
+            shared = {"image_size": 112, "seed": split, **schema.parse_assignments(options.set)}
             if options.k_given:
                 shared["k"] = len(whole.known)
             dataset, case = under(condition, whole, split), {"set": folder.name, "condition": condition, "split": split}

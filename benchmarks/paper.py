@@ -8,8 +8,8 @@ from typing import Any
 
 from benchmarks import common
 from gcd_core.export.files import export
-from gcd_core.learn import ranks
-from gcd_core.settings import presets
+from gcd_core.learn.backbone import devices
+from gcd_core.settings import schema
 from gcd_core.support.progress import ProgressBars
 from gcd_core.workflows.sweep import run_sweep
 
@@ -46,16 +46,16 @@ def main() -> None:
     command.add_argument("--seeds", type=int, default=3)
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="such as backbone=dinov2")
     options = command.parse_args()
-    shared = {"preset": "paper", "record": "final"} | presets.parse_assignments(options.set)
+    shared = {"preset": "paper", "record": "final"} | schema.parse_assignments(options.set)
     cells = [
         {"method": method, "seed": seed} | published(method, options.name) | shared
         for seed in range(options.seeds)
         for method in options.methods
     ]
     out: Path = options.out
-    with ranks.together():
+    with devices.all_ranks():
         run_sweep(options.data.load(), cells, out, ProgressBars())
-        if ranks.position()[0] == 0:
+        if devices.rank_and_count()[0] == 0:
             for table in ("table.tex", "table.csv"):
                 export([out], out / table, "paper")
             print((out / "table.csv").read_text(encoding="utf-8-sig"))

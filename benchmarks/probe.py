@@ -14,7 +14,7 @@ from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.learn.registry import resolve
-from gcd_core.settings import presets
+from gcd_core.settings import schema
 from gcd_core.support.progress import silent
 
 _SHARES = (0.25, 0.5, 1)
@@ -35,7 +35,7 @@ def main() -> None:
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = command.parse_args()
     dataset = options.data.load()
-    settings = resolve({"method": "ss-kmeans", **presets.parse_assignments(options.set)}, dataset.suggested).settings
+    settings = resolve({"method": "ss-kmeans", **schema.parse_assignments(options.set)}, dataset.suggested).settings
     encoder, _ = build_encoder(dataset.training, settings, choose_device(settings.device), silent)
     encoder.start()
     features = normalise(to_numpy(encoder.frozen))

@@ -22,7 +22,7 @@ from gcd_core.learn.methods.base import Task
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.registry import Recipe, resolve
 from gcd_core.learn.trainer import Trainer
-from gcd_core.settings import presets
+from gcd_core.settings import schema
 from gcd_core.settings.schema import TrainedSettings
 from gcd_core.support.progress import silent
 from gcd_core.workflows.train import train
@@ -75,7 +75,7 @@ def main() -> None:
         os.environ["GCD_EXPLORER_CACHE"] = scratch
         dataset = options.data.load()
         recipe = resolve(
-            {"method": "ncgcd", "epochs": options.epochs, **presets.parse_assignments(options.set)}, dataset.suggested
+            {"method": "ncgcd", "epochs": options.epochs, **schema.parse_assignments(options.set)}, dataset.suggested
         )
         settings = recipe.settings
         assert isinstance(settings, TrainedSettings)

@@ -13,7 +13,7 @@ from gcd_core.export import player as packing
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
-from gcd_core.support.files import assets, digest
+from gcd_core.support.files import digest, read_asset
 from gcd_core.support.text import data_url
 
 
@@ -127,6 +127,4 @@ def _mount(
     return st.components.v2.component(name, js=script, css=style or None)(data=data, key=key, width=width, **callbacks)
 
 
-@cache
-def _asset(path: str) -> str:
-    return (assets() / path).read_text(encoding="utf-8")
+_asset = cache(read_asset)

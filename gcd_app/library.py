@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from gcd_core.cli.serve import RUNS_VARIABLE
+from gcd_core.cli.verbs import RUNS_VARIABLE
 from gcd_core.errors import GCDError
 from gcd_core.review.naming import Namer
 from gcd_core.runs import catalog

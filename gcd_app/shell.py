@@ -9,8 +9,8 @@ import streamlit as st
 
 from gcd_app import address, channel, components, library, view
 from gcd_app.text import reporting
-from gcd_core.cli import lab_workers
-from gcd_core.cli.serve import is_loopback
+from gcd_core import jobs
+from gcd_core.cli.verbs import is_loopback
 from gcd_core.support import read_only
 from gcd_core.support.files import ROOTS_VARIABLE, app_home, assets
 
@@ -41,7 +41,7 @@ def navigation() -> Any:
 
 def is_served(name: str) -> bool:
     if name == "lab":
-        return lab_workers.most() > 0
+        return jobs.most_lab_workers() > 0
     return not (read_only.is_on() and name in _PAGES["Your images"])
 
 

@@ -20,11 +20,11 @@ from gcd_core.data.source import Source, from_python, unlabelled_images
 from gcd_core.errors import GCDError
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
+from gcd_core.settings import schema
 from gcd_core.support.cache_budget import running_job
 from gcd_core.support.files import PathLike
 from gcd_core.support.progress import Progress, silent
 from gcd_core.workflows import corrections
-from gcd_core.workflows import grid as grids
 
 log = logging.getLogger(__name__)
 
@@ -82,10 +82,10 @@ def sweep(
     if not isinstance(grid, Mapping | None):
         raise GCDError("`grid` maps each setting to the values to try, as in grid={'alpha': [0.5, 0.8]}.")
     if seeds is None:
-        seeds = [options["seed"]] if "seed" in options else grids.SEEDS
+        seeds = [options["seed"]] if "seed" in options else schema.SEEDS
     axes = {name: _listed(values) for name, values in _named(grid or {}).items()}
     source, listing = from_python(data, options)
-    cells, folder = grids.expand(axes, _listed(seeds), _named(options)), _folder(out)
+    cells, folder = schema.expand_grid(axes, _listed(seeds), _named(options)), _folder(out)
     return sweep_on(lambda: _read(source, listing, folder, progress), cells, folder, progress)
 
 

@@ -68,7 +68,7 @@ def _as_typed(value: str) -> str:
 
 
 @contextmanager
-def speaking_in_flags() -> Iterator[None]:
+def options_as_flags() -> Iterator[None]:
     token = _on_command_line.set(True)
     try:
         yield

@@ -71,13 +71,13 @@ def test_every_public_name_has_an_example_that_runs(public, monkeypatch, tmp_pat
 @pytest.mark.parametrize("name", ["python.md", "own-method.md"])
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     """Each page as one script, on four colours, with the tiny backbone and short training."""
-    from gcd_core.settings import presets
+    from gcd_core.settings import schema
 
-    def quickly(kind, title, overrides, *rest, fill_in=presets.fill_in):
+    def quickly(kind, title, overrides, *rest, fill_in=schema.fill_in):
         quick = {name: value for name, value in QUICK.items() if name in kind.by_name()}
         return fill_in(kind, title, {**quick, **overrides}, *rest)
 
-    monkeypatch.setattr(presets, "fill_in", quickly)
+    monkeypatch.setattr(schema, "fill_in", quickly)
     monkeypatch.chdir(tmp_path)
     write_images(tmp_path / "photos", lambda colour, number: f"{colour}{number}.png")
     write_images(tmp_path / "next-month", by_class, per_class=2, seed=1)

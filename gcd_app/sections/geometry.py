@@ -6,7 +6,7 @@ from gcd_app import components, controls, library, view
 from gcd_app.render import show
 from gcd_app.text import plain
 from gcd_app.widgets import chart
-from gcd_core.analysis import classes, frame
+from gcd_core.analysis import classes
 from gcd_core.cluster.geometry import ideal_cosine
 from gcd_core.export import blocks
 from gcd_core.export.figures import charts, style
@@ -21,7 +21,7 @@ _MEANINGS = {
 
 
 def span(run: Run) -> None:
-    names, matched = classes.classes_of(run), frame.matched_classes(run)
+    names, matched = classes.classes_of(run), classes.matched_classes(run)
     if len(matched) < 3:
         st.info("This picture needs three or more classes that have a prototype.")
         return
@@ -45,22 +45,22 @@ def angles(run: Run) -> None:
     snapshot, k = run.snapshot(epoch), len(run.names)
     groups = {
         f"class means, epoch {run.epochs[0]}": (
-            frame.pair_angles(run.snapshot(run.epochs[0]).class_cosines),
+            classes.pair_angles(run.snapshot(run.epochs[0]).class_cosines),
             style.NOVEL,
         ),
-        f"class means, epoch {epoch}": (frame.pair_angles(snapshot.class_cosines), style.KNOWN),
+        f"class means, epoch {epoch}": (classes.pair_angles(snapshot.class_cosines), style.KNOWN),
     }
     if not run.rounds:
-        groups["prototypes"] = (frame.pair_angles(snapshot.prototype_cosines), style.PALETTE[2])
+        groups["prototypes"] = (classes.pair_angles(snapshot.prototype_cosines), style.PALETTE[2])
     chart(
-        charts.angles(groups, frame.ideal_angle(max(2, len(snapshot.class_cosines)))),
+        charts.angles(groups, classes.ideal_angle(max(2, len(snapshot.class_cosines)))),
         "The angle between every two centred class means. In a simplex ETF all pairs stand on the dashed line.",
         "angles",
     )
     if not run.rounds:
         st.markdown(
             f"This method does not fix its prototypes. Their cosines are on average "
-            f"**{frame.etf_distance(snapshot.prototype_cosines):.3f}** away from an ETF's {ideal_cosine(k):.3f}."
+            f"**{classes.etf_distance(snapshot.prototype_cosines):.3f}** away from an ETF's {ideal_cosine(k):.3f}."
         )
 
 

@@ -9,9 +9,9 @@ import streamlit as st
 from pydantic import BaseModel, Field, ValidationError
 
 from gcd_app import components, library
-from gcd_core.cli.lab_workers import Pool
 from gcd_core.errors import GCDError
 from gcd_core.export.figures import style
+from gcd_core.jobs import LabPool
 from gcd_core.settings import lab
 from gcd_core.support import read_only
 
@@ -68,8 +68,8 @@ def _answer(request: _Request) -> dict[str, Any]:
 
 
 @st.cache_resource(show_spinner=False)
-def _pool() -> Pool:
-    return Pool()
+def _pool() -> LabPool:
+    return LabPool()
 
 
 @st.cache_resource(scope="session", show_spinner=False, on_release=lambda tab: _pool().release(tab))

@@ -12,7 +12,7 @@ from gcd_app.render import show
 from gcd_app.text import counted
 from gcd_app.widgets import Point, chart, gallery, table
 from gcd_core.analysis import classes, rounds
-from gcd_core.analysis.frame import key_epochs
+from gcd_core.analysis.classes import key_epochs
 from gcd_core.export import blocks
 from gcd_core.export.blocks import FOUND, RENUMBERED, ROUND
 from gcd_core.export.figures import matrices
@@ -68,7 +68,7 @@ def flow(run: Run) -> None:
 def selection(run: Run) -> None:
     epoch = view.epoch_slider(run.rounds, ROUND, default=0)
     current = run.round(epoch)
-    show([blocks.selection_words(run, epoch)])
+    show([blocks.selection_text(run, epoch)])
     sizes = pd.Series(current.targets).value_counts().sort_index()
     options = {str(at): f"{at} ({counted(size, 'image')})" for at, size in sizes.items()}
     groups = rounds.kept_and_dropped(current, int(controls.select("Prototype", "prototype", options, width=240)))

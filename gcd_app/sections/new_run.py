@@ -16,8 +16,7 @@ from gcd_core.cli import commands
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
-from gcd_core.settings import catalogue, presets
-from gcd_core.workflows import grid
+from gcd_core.settings import catalogue, schema
 
 _TRAIN, _SWEEP, _IMPORT = "train", "sweep", "import"
 _TASKS = {_TRAIN: "Train a model", _SWEEP: "Sweep settings", _IMPORT: "Load a checkpoint"}
@@ -147,7 +146,7 @@ def _settings(trains: bool) -> dict[str, Any]:
             others = controls.text(
                 "Any other setting, one NAME=VALUE per line", "more", lines=True, placeholder="alpha=0.8\nseed=1"
             )
-            chosen |= presets.parse_assignments([line for line in others.splitlines() if line.strip()])
+            chosen |= schema.parse_assignments([line for line in others.splitlines() if line.strip()])
     return {name: value for name, value in chosen.items() if value}
 
 
@@ -158,7 +157,7 @@ def _grid(overrides: dict[str, Any]) -> list[str]:
     seeds = controls.text("Seeds", "seeds", "0,1,2")
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if lines:
-        st.caption(counted(len(grid.expand(grid.parse([*lines, f"seed={seeds}"]), (), overrides)), "run"))
+        st.caption(counted(len(schema.expand_grid(schema.parse_grid([*lines, f"seed={seeds}"]), (), overrides)), "run"))
     return [*(f"--grid={line}" for line in lines), f"--seeds={seeds}"] if lines else []
 
 

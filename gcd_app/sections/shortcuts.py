@@ -18,7 +18,7 @@ def views(runs: dict[str, Run]) -> None:
     captions = lead.extras["shortcut"].iloc[rows].tolist() if "shortcut" in lead.extras else [""] * len(rows)
     explained = " Its background *agrees* with its class, or *conflicts*." if any(captions) else ""
     st.caption(f"Click an image.{explained}")
-    telling = library.derived(lambda *each: shortcuts.telling_probe(list(each)), *runs.values())
+    telling = library.derived(lambda *each: shortcuts.most_informative_probe(list(each)), *runs.values())
     at = components.one_of(lead, rows, captions, "image", telling)
     if lead.truth[rows[at]] >= 0:
         st.markdown(f"True class: **{plain(lead.manifest.classes[lead.truth[rows[at]]])}**")

@@ -133,7 +133,7 @@ def _held(sweep: Sweep, free: list[str]) -> tuple[pd.DataFrame, dict[str, Any]]:
                 values = {tradeoffs.shown(value): value for value in tradeoffs.values_of(sweep.results, name)}
                 label, default = plain(tradeoffs.setting_title(sweep, name)), tradeoffs.shown(usual)
                 held[name] = values[controls.select(label, f"hold-{name}", {text: text for text in values}, default)]
-        st.caption(plain(f"Held at {tradeoffs.held_words(held)}"), width="content")
+        st.caption(plain(f"Held at {tradeoffs.held_text(held)}"), width="content")
     rows = tradeoffs.hold(sweep.results, held)
     if rows.empty:
         raise GCDError("No run has this combination of the other settings. Change them.")

@@ -41,28 +41,26 @@ def class_names(run: Run, rows: np.ndarray) -> list[str]:
 
 def permutation_table(current: Round, previous: Round) -> pd.DataFrame:
     before, ids = overlaps(current, previous)[0], np.arange(len(current.permutation))
-    return pd.DataFrame(
-        {
-            "cluster as found": ids,
-            "prototype": current.permutation,
-            "images": before.sum(axis=1),
-            "had it last round": before[ids, current.permutation],
-        }
-    )
+    columns = {
+        "cluster as found": ids,
+        "prototype": current.permutation,
+        "images": before.sum(axis=1),
+        "had it last round": before[ids, current.permutation],
+    }
+    return pd.DataFrame(columns)
 
 
 def class_table(run: Run, round_: Round) -> pd.DataFrame:
     """Each known class's prototype, and how many of its labelled images are in that prototype's cluster."""
     labels, known = run.labels[run.labels >= 0], len(round_.class_prototypes)
     counts = overlap(labels, round_.targets[run.labels >= 0], (known, len(round_.permutation)))
-    return pd.DataFrame(
-        {
-            "known class": run.manifest.known,
-            "prototype": round_.class_prototypes,
-            "labelled images": counts.sum(axis=1),
-            "in that cluster": counts[np.arange(known), round_.class_prototypes],
-        }
-    )
+    columns = {
+        "known class": run.manifest.known,
+        "prototype": round_.class_prototypes,
+        "labelled images": counts.sum(axis=1),
+        "in that cluster": counts[np.arange(known), round_.class_prototypes],
+    }
+    return pd.DataFrame(columns)
 
 
 def churn(run: Run) -> pd.DataFrame:

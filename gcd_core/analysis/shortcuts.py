@@ -47,7 +47,7 @@ def background_accuracy(runs: Mapping[str, Run]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def telling_probe(runs: Sequence[Run]) -> int:
+def most_informative_probe(runs: Sequence[Run]) -> int:
     """Of the images that only one of two runs gets right, the one whose patched view differs most."""
     if len(runs) < 2 or not runs[0].has_truth:
         return 0

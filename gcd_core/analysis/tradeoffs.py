@@ -15,7 +15,7 @@ from scipy import stats
 from gcd_core.errors import GCDError
 from gcd_core.evaluate.measures import SCORES
 from gcd_core.runs.sweep import Sweep
-from gcd_core.settings.presets import SYMBOLS
+from gcd_core.settings.schema import SYMBOLS
 
 _PERCENT = (*SCORES, "best_all", "agrees", "conflicts", "churn")
 TITLES = SCORES | {"conflicts": "Background conflicts"}
@@ -83,7 +83,7 @@ def _numbers_first(values: pd.Series) -> pd.Series:
     return pd.to_numeric(values, errors="coerce")
 
 
-def held_words(held: Mapping[str, Any]) -> str:
+def held_text(held: Mapping[str, Any]) -> str:
     return ", ".join(f"{SYMBOLS.get(name, name)} = {shown(value)}" for name, value in held.items())
 
 
@@ -164,7 +164,7 @@ def _differs(means: pd.Series, sds: pd.Series, counts: pd.Series) -> bool:
 
 
 def _where(means: pd.DataFrame, row: int, names: Sequence[str]) -> str:
-    return held_words({name: means.at[row, name] for name in names if pd.notna(means.at[row, name])})
+    return held_text({name: means.at[row, name] for name in names if pd.notna(means.at[row, name])})
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ def _varied(runs: pd.DataFrame) -> set[tuple[str, str]]:
 
 def _row_title(run: dict[Any, Any], varied: set[tuple[str, str]]) -> str:
     shown = {name: value for name, value in run["settings"].items() if (run["title"], name) in varied}
-    return f"{run['title']} ({held_words(shown)})" if shown else str(run["title"])
+    return f"{run['title']} ({held_text(shown)})" if shown else str(run["title"])
 
 
 def _titles(sweeps: list[Sweep]) -> list[str]:

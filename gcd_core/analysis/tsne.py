@@ -21,9 +21,8 @@ def next_frame(embedding: np.ndarray, previous: np.ndarray | None) -> np.ndarray
     distances = np.sqrt(np.maximum(2 - 2 * similarity.astype(np.float64), 0))
     # openTSNE's search for each point's bandwidth loses precision on the tiny distances of a collapsed class.
     distances /= max(distances.mean(), 1e-12)
-    affinities = PerplexityBasedNN(
-        knn_index=PrecomputedNeighbors(nearby, distances), perplexity=min(PERPLEXITY, nearby.shape[1] / 3)
-    )
+    index = PrecomputedNeighbors(nearby, distances)
+    affinities = PerplexityBasedNN(knn_index=index, perplexity=min(PERPLEXITY, nearby.shape[1] / 3))
     if previous is None:
         start, schedule = _principal_plane(embedding) * 1e-3, [(100, 12.0), (150, EXAGGERATION)]
     else:

@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 from gcd_core.data.source import Source
 from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
-from gcd_core.settings.catalogue import MethodInfo
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, 'demo' or 'shortcuts'"
 _FORMATS = ".csv, .xlsx, .tex, .svg, .gif, .html, .parquet, .zip, or a folder"
@@ -140,7 +139,7 @@ def arguments(verb: str, source: Source, overrides: Mapping[str, Any], out: Path
     return [verb, *source.arguments(), f"--out={out}", *flags, *others, *more]
 
 
-def departures(settings: Mapping[str, Any], method: MethodInfo) -> dict[str, Any]:
+def departures(settings: Mapping[str, Any], method: catalogue.MethodInfo) -> dict[str, Any]:
     """The stored settings that differ from their method's defaults, and those that the data may imply."""
     paper = settings["preset"] == "paper" and bool(method.paper)
     defaults = method.defaults | (method.paper if paper else {})

@@ -1,8 +1,11 @@
 """The `gcd-explorer` command. Slow imports wait until a command needs them."""
 
+import importlib.util
+import ipaddress
 import json
 import logging
 import os
+import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -10,26 +13,26 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from gcd_core import api, jobs
 from gcd_core.analysis.overview import origin_of_k, scores
 from gcd_core.cli import commands
-from gcd_core.cli.commands import build_parser
-from gcd_core.cli.serve import serve
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
-from gcd_core.errors import FLAGS, GCDError, speaking_in_flags
+from gcd_core.errors import FLAGS, GCDError, options_as_flags
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import RESULTS
-from gcd_core.settings import presets
-from gcd_core.support import cache_budget
-from gcd_core.support.files import allowed, cache_home, write_bytes, write_json
-from gcd_core.support.progress import Progress, ProgressBars, ProgressFile
+from gcd_core.settings import schema
+from gcd_core.support import cache_budget, read_only
+from gcd_core.support.files import ROOTS_VARIABLE, allowed, app_home, cache_home, write_bytes, write_json
+from gcd_core.support.progress import Progress, ProgressBars
 from gcd_core.support.text import to_csv
-from gcd_core.workflows import grid
 from gcd_core.workflows.corrections import load
 from gcd_core.workflows.review import Review
+
+RUNS_VARIABLE = "GCD_EXPLORER_RUNS"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,9 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     job, bars = os.environ.get(jobs.JOB_VARIABLE), ProgressBars()
     status, fault = 0, ""
     try:
-        options = build_parser().parse_args(argv)
-        with speaking_in_flags():
-            _VERBS[options.verb](options, ProgressFile(Path(job, jobs.PROGRESS)) if job else bars)
+        options = commands.build_parser().parse_args(argv)
+        with options_as_flags():
+            _VERBS[options.verb](options, jobs.ProgressFile(Path(job, jobs.PROGRESS)) if job else bars)
     except GCDError as error:
         status, fault = 2, " ".join(str(error).splitlines())
     except OSError as error:
@@ -66,8 +69,8 @@ def _train(options: Namespace, progress: Progress) -> None:
 
 def _sweep(options: Namespace, progress: Progress) -> None:
     given = options.seeds or options.seed
-    seeds = grid.parse([f"seed={given}"])["seed"] if given else grid.SEEDS
-    cells = grid.expand(grid.parse(options.grid), seeds, _overrides(options))
+    seeds = schema.parse_grid([f"seed={given}"])["seed"] if given else schema.SEEDS
+    cells = schema.expand_grid(schema.parse_grid(options.grid), seeds, _overrides(options))
     if options.dry_run:
         _dry_run(options, cells, progress)
     else:
@@ -184,7 +187,7 @@ def _say(lines: str) -> None:
 
 def _overrides(options: Namespace) -> dict[str, Any]:
     flags = {name: value for name in FLAGS if (value := getattr(options, name, None)) is not None}
-    return {**flags, **presets.parse_assignments(options.set)}
+    return {**flags, **schema.parse_assignments(options.set)}
 
 
 def _announce(run: Run) -> None:
@@ -196,15 +199,51 @@ def _point_to(run: Run) -> None:
     print(f"Wrote {run.path}. To see it: {commands.shown(['app', f'--runs={run.path.absolute().parent}'])}")
 
 
-_VERBS = {
-    "train": _train,
-    "sweep": _sweep,
-    "import": _import,
-    "predict": _predict,
-    "add": _add,
-    "refine": _refine,
-    "locate": _locate,
-    "export": _export,
-    "cache": _cache,
-    "app": lambda options, progress: serve(options),
-}
+def is_loopback(address: str | None) -> bool:
+    try:
+        return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _host_name(proxy: str) -> str:
+    """People paste the whole address."""
+    with suppress(ValueError):
+        if name := urlsplit(proxy if "//" in proxy else f"//{proxy}").hostname:
+            return name
+    raise GCDError(f"--proxy-host is '{proxy}'. Give the host name in the browser's address, such as hub.example.org.")
+
+
+def _app(options: Namespace, progress: Progress) -> None:
+    """Replace this process with Streamlit, safely set up. It reads `.streamlit/config.toml` from beside `app.py`."""
+    runs, host, port, readable, proxies = options.runs, options.host, options.port, options.allow, options.proxy_host
+    if importlib.util.find_spec("streamlit") is None:
+        raise GCDError("The app needs Streamlit. Install it with: pip install streamlit plotly")
+    if not 0 < port < 65536:
+        raise GCDError(f"{port} is not a port. Use a number from 1 to 65535, such as 8501.")
+    for folder in readable:
+        if not folder.is_dir():
+            raise GCDError(f"--allow names {folder}, which is not a folder. Check the path.")
+    environment = {**os.environ, RUNS_VARIABLE: str(runs.absolute())}
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(app_home() / "app.py")]
+    command += [f"--server.address={host}", f"--server.port={port}", "--browser.gatherUsageStats=false"]
+    if options.lab_workers is not None:
+        environment[jobs.LAB_WORKERS_VARIABLE] = str(max(0, options.lab_workers))
+    if options.read_only:
+        environment[read_only.VARIABLE] = "1"
+        command += ["--server.maxUploadSize=0", "--client.showErrorDetails=none"]
+    if options.read_only or readable or proxies or not is_loopback(host):
+        environment[ROOTS_VARIABLE] = os.pathsep.join(str(folder.absolute()) for folder in [runs, *readable])
+    if not is_loopback(host):
+        command.append("--server.allowedHosts=*")
+    elif proxies:
+        names = ["localhost", "127.0.0.1", "[::1]", *map(_host_name, proxies)]
+        command += [f"--server.allowedHosts={name}" for name in names]
+    if sys.platform == "win32":
+        raise SystemExit(subprocess.call(command, env=environment))
+    os.execve(sys.executable, command, environment)
+
+
+_HANDLERS = (_train, _sweep, _import, _predict, _add, _refine, _locate, _export, _cache, _app)
+_VERBS = {handler.__name__.removeprefix("_"): handler for handler in _HANDLERS}
+"""Each command is run by the function of its name."""

@@ -14,15 +14,14 @@ import pandas as pd
 from PIL import Image
 
 from gcd_core.data import containers
-from gcd_core.data.containers import Container, unpack
+from gcd_core.data.arrays import check_numbers
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.images import UnreadableImage
-from gcd_core.data.tables.image_index import ImageIndex
-from gcd_core.data.vectors import check_numbers
+from gcd_core.data.tables.image_column import ImageIndex
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
 from gcd_core.support.files import digest
-from gcd_core.support.labels import Label, read_label, read_labels, sorted_classes
+from gcd_core.support.text import Label, read_label, read_labels, sorted_classes
 
 _SAMPLES = 200
 """Images that are read to find the range of the pixels' values."""
@@ -32,7 +31,7 @@ def list_data(
     data: Any, label_column: str | None = None, own_labels: bool = True, image_column: str | None = None
 ) -> Listing:
     """Items in the order of `data`, named by their path or else by their index. Images are fetched when needed."""
-    container = unpack(data, label_column, image_column)
+    container = containers.unpack(data, label_column, image_column)
     count = len(container.index)
     if not 0 < count <= limits.IMAGES:
         raise GCDError(f"The data has {count:,} rows. Give from 1 to {limits.IMAGES:,}.")
@@ -108,7 +107,7 @@ def _file(path: Any, row: int) -> Item:
     return Item(Path(path).as_posix(), Path(path).expanduser().absolute())
 
 
-def _vectors(container: Container, keys: list[str]) -> list[Item]:
+def _vectors(container: containers.Container, keys: list[str]) -> list[Item]:
     try:
         vectors = np.stack([np.atleast_2d(containers.as_array(container.get(row))) for row in range(len(keys))])
     except ValueError as error:
@@ -119,7 +118,7 @@ def _vectors(container: Container, keys: list[str]) -> list[Item]:
     return [Item(key, content=digest(row.tobytes()), vectors=row) for key, row in zip(keys, vectors, strict=True)]
 
 
-def _images(container: Container, keys: list[str]) -> list[Item]:
+def _images(container: containers.Container, keys: list[str]) -> list[Item]:
     scale, lock = (np.zeros(1), np.full(1, 255)), threading.Lock()
     rows = range(0, len(keys), max(1, len(keys) // _SAMPLES))
     if not isinstance(container.get(0), Image.Image):

@@ -10,10 +10,8 @@ from typing import Any
 
 from PIL.Image import Image
 
-from gcd_core.data import benchmarks, containers, folders, images, memory, packed, splits, vectors
-from gcd_core.data.benchmarks import BUNDLED
-from gcd_core.data.class_folders import label_from_within
-from gcd_core.data.dataset import Dataset, Item, Listing
+from gcd_core.data import arrays, benchmarks, containers, folders, images, memory
+from gcd_core.data.dataset import Dataset, Item, Listing, hide_classes, split_benchmark
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
@@ -53,7 +51,7 @@ class Source(Reading):
         """What a run records: the arguments that were given, with absolute paths."""
         given = {name: value for name, value in asdict(self).items() if value not in (None, ())}
         paths = [name for name in _PATHS if given.get(name, IN_MEMORY) != IN_MEMORY]
-        if self.data in BUNDLED:
+        if self.data in benchmarks.BUNDLED:
             paths.remove("data")
         return {**given, **{name: str(allowed(Path(given[name]).expanduser().absolute())) for name in paths}}
 
@@ -94,13 +92,13 @@ class Source(Reading):
         # A standard split is drawn over the dataset's whole index, so that a damaged file moves no other's label.
         drawn_first = is_benchmark and listing.old and not self.labels and format_1 is None
         if drawn_first:
-            splits.split(listing, self.known_classes, split_file)
+            split_benchmark(listing, self.known_classes, split_file)
         folders.drop_unreadable(listing, self.data, progress)
         if is_benchmark and not drawn_first:
-            splits.split(listing, self.known_classes, split_file)
+            split_benchmark(listing, self.known_classes, split_file)
         if correct is not None:
             correct(listing)
-        splits.hide_classes(listing, self.hide)
+        hide_classes(listing, self.hide)
         count_classes(listing)
         _report(listing)
         return Dataset(listing, origin)
@@ -122,7 +120,7 @@ class Source(Reading):
 
     def _refuse_table_options(self, data: Path) -> None:
         """Data that cannot hold a table has no use for them."""
-        if self.data in BUNDLED or data.suffix.lower() in vectors.SUFFIXES:
+        if self.data in benchmarks.BUNDLED or data.suffix.lower() in arrays.NUMPY_SUFFIXES:
             for name in ("image_column", "label_column", "encoding", "table_folder"):
                 if getattr(self, name):
                     raise GCDError(f"{option(name)} is for a table, and there is none. Give {option('labels')} too.")
@@ -187,14 +185,14 @@ def _unlabelled_at(place: PathLike) -> Listing:
 
 def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool = False) -> Listing:
     """What DATA names. Without `own_labels`, no standard layout or class folder is sought."""
-    if data in BUNDLED:
-        return BUNDLED[data]()
+    if data in benchmarks.BUNDLED:
+        return benchmarks.BUNDLED[data]()
     path = Path(data)
     packing = reading if own_labels else _AS_FOUND  # Otherwise the user's columns are those of the table.
-    if path.is_file() and path.suffix.lower() in vectors.SUFFIXES:
-        return vectors.read_vectors(path)
-    if path.is_file() and path.suffix.lower() == packed.SUFFIX:
-        return packed.read_packed([path], packing, own_labels)
+    if path.is_file() and path.suffix.lower() in arrays.NUMPY_SUFFIXES:
+        return arrays.read_vectors(path)
+    if path.is_file() and path.suffix.lower() == arrays.PARQUET_SUFFIX:
+        return arrays.read_packed([path], packing, own_labels)
     if not path.is_dir():
         fault = "is not a folder, a NumPy file or a Parquet file" if path.exists() else "does not exist"
         raise GCDError(f"{path} {fault}. Give a folder of images (unpack any zip first), a .npz file, or 'demo'.")
@@ -204,14 +202,14 @@ def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool 
                 allowed(item.source)
         return standard
     listing = folders.list_images(path)
-    shards = [table for table in listing.tables if table.suffix.lower() == packed.SUFFIX]
+    shards = [table for table in listing.tables if table.suffix.lower() == arrays.PARQUET_SUFFIX]
     if shards and not listing.items:
-        return packed.read_packed(shards, packing, own_labels)
+        return arrays.read_packed(shards, packing, own_labels)
     if not own_labels:
         return listing
     if by_outermost and reading.class_level is None:
         return _label_by_outermost_folder(listing)
-    return label_from_within(listing, path, reading)
+    return folders.label_from_within(listing, path, reading)
 
 
 def _label_by_outermost_folder(listing: Listing) -> Listing:

@@ -9,7 +9,7 @@ import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from gcd_core.analysis import classes, frame, rounds, shortcuts
+from gcd_core.analysis import classes, rounds, shortcuts
 from gcd_core.cluster.geometry import ideal_cosine
 from gcd_core.data.images import to_webp
 from gcd_core.export.figures import charts, matrices, spaces, style
@@ -69,10 +69,10 @@ Block = Words | Chart | Pictures | Player | Columns
 
 
 def simplex(k: int) -> list[Block]:
-    cosines, vertices = frame.sandbox(k)
+    cosines, vertices = classes.sandbox(k)
     exact = "This picture is exact." if k <= 4 else "Beyond K = 4 this is a 3-D shadow, so the angles look unequal."
     numbers = (
-        f"Any two are **{frame.pair_angles(cosines).mean():.1f}°** apart, which is a cosine of −1/(K−1) = "
+        f"Any two are **{classes.pair_angles(cosines).mean():.1f}°** apart, which is a cosine of −1/(K−1) = "
         f"**{cosines[0, 1]:.3f}**. Dimensions needed: **{k - 1}**."
     )
     caption = f"K unit vectors, as far apart as they can be. Drag to turn. {exact}"
@@ -90,7 +90,7 @@ def cosines(run: Run, epoch: int) -> list[Block]:
         "cosines",
     )
     ideal = Chart(
-        matrices.cosines(frame.ideal_cosines(max(2, total))[part], titles),
+        matrices.cosines(classes.ideal_cosines(max(2, total))[part], titles),
         f"**Ideal**: in a simplex equiangular tight frame (ETF) of K = {total} vectors, every pair has cosine "
         f"−1/(K−1) = {ideal_cosine(max(2, total)):.3f}.",
         "ideal-cosines",
@@ -132,7 +132,7 @@ def churn(runs: Sequence[Run]) -> Chart:
     )
 
 
-def selection_words(run: Run, epoch: int) -> Words:
+def selection_text(run: Run, epoch: int) -> Words:
     current = run.round(epoch)
     kept, dropped = rounds.selection_purity(run, current)
     words = (

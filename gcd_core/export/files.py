@@ -1,6 +1,5 @@
 """Everything that can leave a run or a sweep as a file."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,13 +9,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.analysis import classes, tradeoffs
-from gcd_core.analysis.frame import key_epochs
-from gcd_core.analysis.tradeoffs import paper_table
 from gcd_core.errors import GCDError, explaining
 from gcd_core.export import lesson, player, sweeps
 from gcd_core.export.figures import charts, matrices, spaces, style
-from gcd_core.review import cards
-from gcd_core.review.issues import likely_mistakes, near_duplicates
+from gcd_core.review import cards, issues
 from gcd_core.runs import catalog
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
@@ -45,13 +41,16 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
         raise GCDError(f"{runs[0]} is not a sweep, and only sweeps export together. Give one run at a time.")
     run = Run(runs[0])
     run.protect(out)
-    whole: dict[str, Callable[[Run], bytes]] = {".gif": evolution_gif, ".html": evolution_html, ".parquet": atlas_table}
     if suffix in TABLE_WRITERS:
         content = TABLE_WRITERS[suffix](_choose(_TABLES, what, "table")(run))
     elif suffix == ".svg":
         content = svg(_choose(_FIGURES, what, "figure")(_mapped(run)))
-    elif suffix in whole:
-        content = whole[suffix](_mapped(run))
+    elif suffix == ".html":
+        content = player.standalone(f"{run.path.resolve().name}: the embedding during training", _mapped(run))
+    elif suffix == ".gif":
+        content = evolution_gif(_mapped(run))
+    elif suffix == ".parquet":
+        content = atlas_table(_mapped(run))
     else:
         raise GCDError(
             f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .gif, .html, .parquet "
@@ -60,12 +59,8 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
     write_bytes(out, content)
 
 
-def evolution_html(run: Run) -> bytes:
-    return player.standalone(f"{run.path.resolve().name}: the embedding during training", run)
-
-
 def evolution_gif(run: Run) -> bytes:
-    epochs = key_epochs(run.frames, 31)
+    epochs = classes.key_epochs(run.frames, 31)
     palette = [*style.class_colours(len(classes.classes_of(run).names), []), style.GREY]
     colours = [palette[index] for index in classes.membership(run)[run.images["mapped"]]]
     captions = []
@@ -83,9 +78,7 @@ def atlas_table(run: Run) -> bytes:
         table["true_class"] = np.array([*run.manifest.classes, None], dtype=object)[run.truth]
     if run.thumbnails:
         table["thumbnail"] = [data_url(thumbnail) for thumbnail in run.thumbnails]
-    stream = io.BytesIO()
-    run.predictions().merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(stream, index=False)
-    return stream.getvalue()
+    return run.predictions().merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(index=False)
 
 
 def svg(figure: go.Figure) -> bytes:
@@ -140,7 +133,7 @@ def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
     if suffix not in TABLE_WRITERS:
         raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex or .svg.")
     if len(opened) > 1 or what in _PAPER_SCORES:
-        table = paper_table(opened, _PAPER_SCORES[what or "paper"])
+        table = tradeoffs.paper_table(opened, _PAPER_SCORES[what or "paper"])
         return sweeps.as_latex(table) if suffix == ".tex" else sweeps.as_csv(table)
     return TABLE_WRITERS[suffix](_choose(_SWEEP_TABLES, what, "table", also=list(_PAPER_SCORES))(opened[0]))
 
@@ -162,17 +155,15 @@ _TABLES: dict[str, Callable[[Run], Any]] = {
     "categories": lambda run: cards.overview(run.model, run.state).table,
     "classes": lambda run: classes.accuracy_table(run, _last_scored(run)),
     "history": lambda run: run.history,
-    "mistakes": lambda run: likely_mistakes(run.model, run.state),
-    "duplicates": lambda run: near_duplicates(run.model, run.state),
+    "mistakes": lambda run: issues.likely_mistakes(run.model, run.state),
+    "duplicates": lambda run: issues.near_duplicates(run.model, run.state),
 }
 _PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}
 _SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}
 _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
     "map": _map,
     "accuracy": _accuracy,
-    "classes": lambda run: charts.class_bars(
-        classes.accuracy_table(run, _last_scored(run)), "accuracy", "Accuracy (%)"
-    ),
+    "classes": lambda run: charts.class_bars(_TABLES["classes"](run), "accuracy", "Accuracy (%)"),
     "confusion": _confusion,
     "cosines": lambda run: matrices.cosines(
         run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700

@@ -21,7 +21,7 @@ from gcd_core.export import blocks, player
 from gcd_core.export.blocks import Block, Columns, Player, Words
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
-from gcd_core.support.files import assets
+from gcd_core.support.files import read_asset
 
 COLLAPSING = ("Trouser", "Ankle boot", "Sandal")
 
@@ -85,7 +85,7 @@ def _clusters() -> Choice:
 
 
 def _selection(prototype: int) -> list[Block]:
-    return [blocks.selection_words(bundled(), 0), blocks.selection(bundled(), 0, prototype)]
+    return [blocks.selection_text(bundled(), 0), blocks.selection(bundled(), 0, prototype)]
 
 
 def _rounds() -> Choice:
@@ -110,7 +110,7 @@ def _images() -> Choice:
         at: f"{at + 1}. {run.manifest.classes[run.truth[row]]}, background {run.extras['shortcut'].iat[row]}"
         for at, row in enumerate(run.probes().rows)
     }
-    return Choice("Image", options, shortcuts.telling_probe(list(classifiers().values())))
+    return Choice("Image", options, shortcuts.most_informative_probe(list(classifiers().values())))
 
 
 def _cost(_: int) -> list[Block]:
@@ -210,7 +210,7 @@ STEPS = (
 def to_html() -> bytes:
     packs: dict[bytes, int] = {}
     steps = "".join(_step_html(number, step, packs) for number, step in enumerate(STEPS, 1))
-    styles = "".join(_asset(name) for name in ("app.css", "lesson.css")) + player.stylesheet()
+    styles = "".join(read_asset(name) for name in ("app.css", "lesson.css")) + player.stylesheet()
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Generalized Category Discovery: a tour</title>
@@ -220,11 +220,11 @@ def to_html() -> bytes:
 <nav></nav>
 {steps}
 <p class="caption">To steer a training yourself, install GCD Explorer and open its Lab.</p>
-<details><summary>The images' licence</summary><pre>{html.escape(_asset("demo/LICENSE"))}</pre></details>
+<details><summary>The images' licence</summary><pre>{html.escape(read_asset("demo/LICENSE"))}</pre></details>
 <script>{get_plotlyjs()}</script>
 <script type="module">{player.script()}
 const PACKS = {json.dumps([base64.b64encode(packed).decode() for packed in packs])};
-{_asset("lesson.js")}</script></html>""".encode()
+{read_asset("lesson.js")}</script></html>""".encode()
 
 
 def _step_html(number: int, step: Step, packs: dict[bytes, int]) -> str:
@@ -270,7 +270,3 @@ def _blocks_html(shown: list[Block], packs: dict[bytes, int]) -> str:
 def _markdown(text: str) -> str:
     with_formulas = re.sub(r"\$(.+?)\$", lambda found: convert(found[1]), text)
     return str(MarkdownIt().render(with_formulas))
-
-
-def _asset(name: str) -> str:
-    return (assets() / name).read_text(encoding="utf-8")

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcd_core.analysis import classes, frame
-from gcd_core.analysis.frame import key_epochs
+from gcd_core.analysis import classes
 from gcd_core.analysis.overview import describe, scores
 from gcd_core.evaluate.measures import SCORES
 from gcd_core.export.figures import style
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
-from gcd_core.support.files import assets
+from gcd_core.support.files import read_asset
 
 _POINT_FRAMES = 3_000_000
 """Long runs with many points send only some of their epochs."""
@@ -37,11 +36,11 @@ _FRAME_STYLE = "width: 100%; height: 860px; border: 0; background: white"
 
 
 def script() -> str:
-    return "\n".join((assets() / "player" / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    return "\n".join(read_asset(f"player/{name}.js") for name in _SCRIPTS)
 
 
 def stylesheet() -> str:
-    return (assets() / "player" / "player.css").read_text(encoding="utf-8")
+    return read_asset("player/player.css")
 
 
 def map_frames(run: Run, epochs: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
@@ -73,11 +72,11 @@ def pack(runs: Mapping[str, Run], span: Sequence[int] = ()) -> bytes:
 
 def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, Any]:
     if span:
-        epochs = key_epochs(run.frames, _SPAN_FRAMES)
-        rows, points, prototypes = frame.spans(run, span, epochs)
+        epochs = classes.key_epochs(run.frames, _SPAN_FRAMES)
+        rows, points, prototypes = classes.spans(run, span, epochs)
     else:
         rows = np.flatnonzero(run.images["mapped"])
-        epochs = key_epochs(run.frames, max(2, _POINT_FRAMES // len(rows)))
+        epochs = classes.key_epochs(run.frames, max(2, _POINT_FRAMES // len(rows)))
         points, prototypes = map_frames(run, epochs)
     thumbnails = [run.thumbnails[row] for row in rows] if run.thumbnails else []
     groups, measures = classes.classes_of(run), [run.measures(epoch) for epoch in epochs]

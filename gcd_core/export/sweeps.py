@@ -7,11 +7,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.analysis import tradeoffs
-from gcd_core.analysis.tradeoffs import PaperTable
 from gcd_core.errors import GCDError
 from gcd_core.export.figures import charts, style
 from gcd_core.runs.sweep import Sweep
-from gcd_core.settings.presets import SYMBOLS
+from gcd_core.settings.schema import SYMBOLS
 from gcd_core.support.text import PAGE_WIDTH, latex_cell, to_csv
 
 SERIES = style.SCORES | {"conflicts": ("Background conflicts", style.PALETTE[2])}
@@ -61,7 +60,7 @@ def pareto(sweep: Sweep) -> go.Figure:
     if not {"old", "new"} <= set(sweep.results):
         raise GCDError("This view needs both known and novel classes, and this sweep's data lacks one kind.")
     means = tradeoffs.over_seeds(sweep.results, sweep.varied).dropna(subset=["old", "new"])
-    labels = [tradeoffs.held_words(row.dropna()) for _, row in means[sweep.varied].astype(object).iterrows()]
+    labels = [tradeoffs.held_text(row.dropna()) for _, row in means[sweep.varied].astype(object).iterrows()]
     front = tradeoffs.pareto_front(means["old"].to_numpy(), means["new"].to_numpy())
     return charts.old_against_new(means, labels, front)
 
@@ -84,12 +83,12 @@ def by_name(sweep: Sweep, what: str | None) -> go.Figure:
     return one_setting(sweep, tradeoffs.along(tradeoffs.hold(sweep.results, held), names[0]), names[0])
 
 
-def as_csv(table: PaperTable) -> bytes:
+def as_csv(table: tradeoffs.PaperTable) -> bytes:
     flat = table.cells.set_axis([" ".join(column) for column in table.cells.columns], axis=1)
     return to_csv(flat.rename_axis("Method").reset_index())
 
 
-def as_latex(table: PaperTable) -> bytes:
+def as_latex(table: tradeoffs.PaperTable) -> bytes:
     """A booktabs tabular, with the best of each column in bold."""
     sets, scores = (table.cells.columns.unique(level) for level in (0, 1))
     width, seeds = len(scores), " to ".join(map(str, sorted(set(table.seeds))))
@@ -115,7 +114,7 @@ def as_latex(table: PaperTable) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def _characters_across(table: PaperTable) -> int:
+def _characters_across(table: tradeoffs.PaperTable) -> int:
     columns = [table.cells.index, *table.cells.to_numpy().T]
     return sum(max(len(str(cell)) for cell in column) + 3 for column in columns)
 

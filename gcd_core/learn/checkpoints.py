@@ -15,9 +15,8 @@ from gcd_core.cluster.outcomes import Readout
 from gcd_core.cluster.select_k import KEstimate, estimate_k
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
-from gcd_core.learn.backbone import weights
+from gcd_core.learn.backbone import devices, views, weights
 from gcd_core.learn.backbone.cache import TrunkPasses
-from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.backbone.loading import IMAGENET, Backbone
 from gcd_core.learn.encoders import CachedEncoder
 from gcd_core.learn.methods.base import Method, Task, to_numpy
@@ -42,7 +41,7 @@ class Checkpoint:
     epoch: int | None
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read(path: Path) -> Checkpoint:
     content = weights.read_file(allowed(path))
     nested = (content[key] for key in ("model", "model_state_dict") if isinstance(content.get(key), dict))
     stored = next(nested, content)
@@ -136,7 +135,7 @@ class Replay:
 
     def __init__(self, data: TrainingSet, recipe: Recipe, several: bool, progress: Progress) -> None:
         self._data, self._recipe, self._several, self._progress = data, recipe, several, progress
-        self._device = choose_device(recipe.settings.device)
+        self._device = devices.choose_device(recipe.settings.device)
         self._started = False
 
     @torch.no_grad()
@@ -159,8 +158,8 @@ class Replay:
             self.encoder.block = backbone.last_block()
         else:
             fits = len(self._data.labels) * backbone.bytes_per_view <= settings.cache_gb * 1e9
-            with_tokens = self._several and fits
-            passes = TrunkPasses(self._data, backbone, settings.framing, with_tokens, self._progress, settings.scaling)
+            camera = views.Camera(backbone.size, settings.framing, settings.scaling)
+            passes = TrunkPasses(self._data, backbone, camera, self._several and fits, self._progress, int8=False)
             self.encoder = CachedEncoder(passes, settings, self._device)
             self.encoder.start()
         self.encoder.frozen = self.encoder.clean()
@@ -168,7 +167,7 @@ class Replay:
         return self.encoder.frozen
 
 
-def check_checkpoint(checkpoint: Checkpoint, labels: np.ndarray) -> tuple[dict[str, Any], int | None, str]:
+def check(checkpoint: Checkpoint, labels: np.ndarray) -> tuple[dict[str, Any], int | None, str]:
     """Refuse a faulty file before any image is encoded. Returns its settings, its epoch and a digest of it."""
     backbone = backbone_of(checkpoint.backbone, checkpoint.path)
     shape = {**checkpoint.settings, "backbone": "checkpoint", "image_size": backbone.size, "framing": "centre"}
@@ -178,7 +177,7 @@ def check_checkpoint(checkpoint: Checkpoint, labels: np.ndarray) -> tuple[dict[s
 
 
 def _loaded(checkpoint: Checkpoint, recipe: Recipe, labels: np.ndarray, width: int) -> Method:
-    """K shapes only a classifier, whose checkpoint fixes it."""
+    """The method with the checkpoint's weights. Only SimGCD's shapes depend on K."""
     k = recipe.settings.k if checkpoint.settings["method"] == "simgcd" else 2
     method = recipe.build(Task(labels, int(k), width, backbone_trains=True))
     weights.load_strictly(method, checkpoint.method, checkpoint.path)

@@ -15,14 +15,14 @@ from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
-from gcd_core.learn.backbone import views
+from gcd_core.learn.backbone import devices, views
 from gcd_core.learn.backbone.cache import TrunkPasses, run_on_clean_views
-from gcd_core.learn.backbone.devices import cpu_batch, has_room, mixed_precision
 from gcd_core.learn.backbone.loading import Backbone, Choice, choices
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.settings.schema import Settings, TrainedSettings
 from gcd_core.support.progress import Progress, silent
 
+Loader = Callable[[Choice, Progress], Backbone]
 _DROPOUT = 0.1
 _AHEAD = 2
 """Batches of fresh views that are being drawn at any time."""
@@ -40,11 +40,10 @@ class Encoder:
         """Further backbones, which stay frozen and see the clean view alone."""
 
     def other_features(self) -> tuple[np.ndarray, ...]:
-        return tuple(
-            to_numpy(each.features(each.plain(0, f"Backbone {number}"))) for number, each in enumerate(self.others, 2)
-        )
+        numbered = enumerate(self.others, 2)
+        return tuple(to_numpy(each.features(each.plain(0, f"Backbone {number}"))) for number, each in numbered)
 
-    def as_siglip_sees(self) -> tuple[str, np.ndarray | None]:
+    def siglip_features(self) -> tuple[str, np.ndarray | None]:
         """If SigLIP is among the backbones, its model's name and its features, after `start`."""
         backbones = [self.backbone, *(other.backbone for other in self.others)]
         for backbone, features in zip(backbones, [to_numpy(self.frozen), *self.other_features()], strict=True):
@@ -148,7 +147,7 @@ class CachedEncoder(Encoder):
 
     def _add_view(self, keys: list[str]) -> None:
         rows = self.passes.cache.rows(keys, "features" if self.block is None else "tokens")
-        fits = has_room(self.device, len(rows) * rows[0].nbytes)
+        fits = devices.has_room(self.device, len(rows) * rows[0].nbytes)
         self._views.append([row.to(self.device) for row in rows] if fits else rows)
 
     def _encode(self, rows: Sequence[Tensor]) -> Tensor:
@@ -156,7 +155,7 @@ class CachedEncoder(Encoder):
             return torch.stack([row.to(self.device) for row in rows])
         if self.device.type == "cpu":
             return self.block(rows)
-        with mixed_precision(self.device):
+        with devices.mixed_precision(self.device):
             return self.block(torch.stack([row.to(self.device) for row in rows]).float()).float()
 
 
@@ -198,8 +197,8 @@ class FreshEncoder(Encoder):
             for at, view in enumerate(second):
                 other = second[views.partner(at, patch_classes[ids], rng)]
                 pixels[len(ids) + at] = views.patched_view(view, other, self.backbone.grid, patching.share, rng)
-        size = cpu_batch(self.backbone.size) if self.device.type == "cpu" else len(pixels)
-        with mixed_precision(self.device):
+        size = devices.cpu_batch(self.backbone.size) if self.device.type == "cpu" else len(pixels)
+        with devices.mixed_precision(self.device):
             return torch.cat([self.backbone(pixels[at : at + size]) for at in range(0, len(pixels), size)]).float()
 
     def tuned(self) -> dict[str, Tensor]:
@@ -207,17 +206,13 @@ class FreshEncoder(Encoder):
 
 
 def build_encoder(
-    data: TrainingSet,
-    settings: Settings,
-    device: torch.device,
-    progress: Progress,
-    load: Callable[[Choice, Progress], Backbone] = Choice.load,
+    data: TrainingSet, settings: Settings, device: torch.device, progress: Progress, load: Loader = Choice.load
 ) -> tuple[Encoder, list[str]]:
     """The encoder that the settings ask for, with a note for each way in which it must do less."""
 
     def passes(backbone: Backbone, with_tokens: bool) -> TrunkPasses:
-        int8 = backbone.takes_int8(settings)
-        return TrunkPasses(data, backbone, settings.framing, with_tokens, progress, settings.scaling, int8)
+        camera = views.Camera(backbone.size, settings.framing, settings.scaling)
+        return TrunkPasses(data, backbone, camera, with_tokens, progress, backbone.takes_int8(settings))
 
     encoder: Encoder
     if data.vectors is not None:

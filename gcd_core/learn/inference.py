@@ -13,11 +13,11 @@ from gcd_core.cluster.model import CategoryModel, Encoded
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
 from gcd_core.learn import checkpoints
-from gcd_core.learn.backbone import views, weights
+from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.cache import run_on_clean_views
 from gcd_core.learn.backbone.devices import Network, choose_device
 from gcd_core.learn.backbone.loading import Backbone, choices
-from gcd_core.learn.backbone.views import Camera
+from gcd_core.learn.backbone.views import Camera, partner, patched_view, view_rng
 from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.methods.base import Method, Task, to_numpy
 from gcd_core.learn.registry import of_run
@@ -35,7 +35,7 @@ def model_of(
 ) -> CategoryModel:
     """A trained method's model. `category_of` maps the method's own numbering to that of `category`."""
     model = method.category_model(category, embedding, to_numpy(encoder.frozen))
-    text_model, siglip = encoder.as_siglip_sees()
+    text_model, siglip = encoder.siglip_features()
     return replace(model, siglip=siglip, text_model=text_model, category_of=category_of)
 
 
@@ -66,10 +66,10 @@ def encode(
         for name, tensor in encoder.tuned().items():
             tensor.copy_(tuned[name])
         frozen, features, others = encoder.frozen, encoder.clean(), list(encoder.other_features())
-        siglip = encoder.as_siglip_sees()[1]
+        siglip = encoder.siglip_features()[1]
     else:
         backbone, *further = (choice.load(progress).to(chosen) for choice in choices(settings))
-        frozen, features = look(_before_and_after(backbone, tuned, settings), backbone.size).unbind(dim=1)
+        frozen, features = look(_frozen_and_tuned(backbone, tuned, settings), backbone.size).unbind(dim=1)
         others = [to_numpy(look(_as_in_training(other, settings), other.size)) for other in further]
         pairs = zip([backbone, *further], [to_numpy(frozen), *others], strict=True)
         siglip = next((seen for each, seen in pairs if each.text_model), None)
@@ -96,7 +96,7 @@ def _as_in_training(backbone: Backbone, settings: Settings) -> Backbone:
     return backbone.in_int8() if backbone.takes_int8(settings) else backbone
 
 
-def _before_and_after(backbone: Backbone, tuned: weights.State, settings: Settings) -> Network:
+def _frozen_and_tuned(backbone: Backbone, tuned: weights.State, settings: Settings) -> Network:
     """A network that gives each image's features before and after tuning: images × 2 × width."""
     frozen = _as_in_training(backbone, settings)
     if not tuned:
@@ -118,14 +118,13 @@ def probe(data: TrainingSet, backbone: Backbone, method: Method, classes: np.nda
     """Probe the images in `rows`. `classes` picks their partners."""
     sources = [source for source in data.sources if source is not None]
     share = (method.settings.patching or Patching()).share
-    camera = views.Camera(backbone.size, method.settings.framing, method.settings.scaling)
+    camera = Camera(backbone.size, method.settings.framing, method.settings.scaling)
     pixels, category, confidence, attention = [], [], [], []
     for row in rows:
-        rng = views.view_rng(data.contents[row], 0, 1)
-        weak, other = (
-            camera.fixed(sources[index], data.contents[index], 1) for index in (row, views.partner(row, classes, rng))
-        )
-        patched = views.patched_view(weak, other, backbone.grid, share, views.view_rng(data.contents[row], 0, 2))
+        rng = view_rng(data.contents[row], 0, 1)
+        other_row = partner(row, classes, rng)
+        weak, other = (camera.fixed(sources[index], data.contents[index], 1) for index in (row, other_row))
+        patched = patched_view(weak, other, backbone.grid, share, view_rng(data.contents[row], 0, 2))
         shown = np.stack([camera.clean(sources[row]), weak, patched])
         if backbone.foldable:
             block, tokens = backbone.last_block(), backbone.trunk(shown)

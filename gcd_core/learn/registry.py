@@ -25,8 +25,7 @@ from gcd_core.learn.methods.frozen import KMeans, SemiSupervisedKMeans
 from gcd_core.learn.methods.legogcd import LegoGCD
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.methods.simgcd import SimGCD
-from gcd_core.settings import catalogue, presets, stored
-from gcd_core.settings.catalogue import MethodInfo
+from gcd_core.settings import catalogue, schema, stored
 from gcd_core.settings.schema import Settings
 from gcd_core.support.files import INSTALLED_ONLY_VARIABLE, digest
 
@@ -61,10 +60,10 @@ def installed(name: str) -> type[Method]:
         return _checked(catalogue.plug_ins()[name].load(), name)
 
 
-def describe(name: str, method: type[Method]) -> MethodInfo:
+def describe(name: str, method: type[Method]) -> catalogue.MethodInfo:
     fields = method.Settings.by_name()
     plain = (str, int, float, bool)
-    return MethodInfo(
+    return catalogue.MethodInfo(
         title=title_of(method),
         reference=f"{_home(method)}:{method.__name__}" if ":" in name else name,
         code="" if name in BUILT_IN else _code_digest(method),
@@ -143,7 +142,7 @@ class Recipe:
     """What was asked for and has no effect."""
 
     @property
-    def outside_methods(self) -> dict[str, MethodInfo]:
+    def outside_methods(self) -> dict[str, catalogue.MethodInfo]:
         """What a run or sweep must store to show a method that is not ours without importing it."""
         name = self.settings.method
         return {} if name in BUILT_IN else {name: describe(name, self.method)}
@@ -181,7 +180,7 @@ def resolve(overrides: Mapping[str, Any], suggested: Mapping[str, Any] | None = 
     preset = method.paper if overrides.get("preset") == "paper" else {}
     if overrides.get("weights") and "backbone" not in overrides:  # The file stands in for every download.
         preset = {"backbone": Settings.by_name()["backbone"].default, **preset}
-    settings = presets.fill_in(method.Settings, title, overrides, suggested or {}, preset)
+    settings = schema.fill_in(method.Settings, title, overrides, suggested or {}, preset)
     if len(choices(settings)) > 1 and not method.many_backbones:
         raise GCDError(f"{title} uses one backbone. Name one, or use {option('method', 'auto')}.")
     return Recipe(method, settings, tuple(notes))
@@ -203,4 +202,4 @@ def of_run(settings: Mapping[str, Any], reference: object = None) -> Recipe:
         )
     fields = method.Settings.by_name()
     values = {name: value for name, value in {**stored.BEFORE, **settings}.items() if name in fields}
-    return Recipe(method, presets.fill_in(method.Settings, title_of(method), values, {}, {}))
+    return Recipe(method, schema.fill_in(method.Settings, title_of(method), values, {}, {}))

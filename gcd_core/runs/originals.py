@@ -12,7 +12,6 @@ from PIL import Image
 
 from gcd_core.data import images
 from gcd_core.data.dataset import Item
-from gcd_core.data.images import ImageSource
 from gcd_core.data.source import IN_MEMORY, Source, list_path, unlabelled_images
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
@@ -28,14 +27,14 @@ class Originals:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
 
-    def recorded(self, row: int) -> ImageSource | None:
+    def recorded(self, row: int) -> images.ImageSource | None:
         """Where the image was when the run last saw it."""
         table = self._run.images
         if path := self._located["paths"].get(self._run.index[row]) or ("path" in table and table["path"].iat[row]):
             return Path(os.fsdecode(bytes.fromhex(path) if isinstance(path, str) else path))
         return self._listed.get(self._run.index[row])
 
-    def find(self, row: int) -> ImageSource | None:
+    def find(self, row: int) -> images.ImageSource | None:
         """The image, unless it is gone or its picture has changed."""
         source, content = self.recorded(row), self._run.images["content"].iat[row]
         for each in self.places(source) if isinstance(source, Path) else [] if source is None else [source]:
@@ -118,7 +117,7 @@ class Originals:
             return {"data": "", "paths": {}} | (read_json(file) if file.exists() else {})
 
     @cached_property
-    def _listed(self) -> dict[str, ImageSource | None]:
+    def _listed(self) -> dict[str, images.ImageSource | None]:
         """For images that are not files of their own, and for format 1, which stored no paths."""
         with suppress(OSError, GCDError, TypeError):
             source = self.source()

@@ -17,10 +17,8 @@ from gcd_core.evaluate.measures import by_name
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder
-from gcd_core.runs.format import Probes, Snapshot
 from gcd_core.runs.store import Store
 from gcd_core.settings import catalogue
-from gcd_core.settings.catalogue import MethodInfo
 from gcd_core.support.files import PathLike, read_json, reading
 from gcd_core.support.text import unguarded
 
@@ -64,7 +62,7 @@ class Run(RunFolder):
         return in_notebook(self)
 
     @property
-    def method_info(self) -> MethodInfo:
+    def method_info(self) -> catalogue.MethodInfo:
         return catalogue.info(self.method, self.manifest.methods)
 
     @property
@@ -180,8 +178,8 @@ class Run(RunFolder):
         rows = self._frame_measures if epoch % 1 else self._measures
         return self._completed(next(row for row in rows if row["epoch"] == epoch))
 
-    def snapshot(self, epoch: float) -> Snapshot:
-        return self._record(Snapshot, layout.snapshot_file(epoch))
+    def snapshot(self, epoch: float) -> layout.Snapshot:
+        return self._record(layout.Snapshot, layout.snapshot_file(epoch))
 
     def category_at(self, epoch: float) -> np.ndarray:
         return self.array(layout.snapshot_file(epoch), "category").astype(np.int64)
@@ -189,8 +187,8 @@ class Run(RunFolder):
     def round(self, epoch: int) -> Round:
         return self._record(Round, layout.round_file(epoch))
 
-    def probes(self) -> Probes:
-        return self._record(Probes, layout.PROBES)
+    def probes(self) -> layout.Probes:
+        return self._record(layout.Probes, layout.PROBES)
 
     @cached_property
     def embedding(self) -> np.ndarray:

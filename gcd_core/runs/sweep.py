@@ -1,6 +1,5 @@
 """The sweep folder: its cells' settings, their measures by epoch, and a run for each."""
 
-import io
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -109,8 +108,6 @@ class Sweep:
         """Add finished cells' histories to the tables."""
         known = {str(cell): rows for cell, rows in self.history.groupby("cell")}
         known |= {cell: history.assign(cell=cell) for cell, history in histories.items()}
-        stream = io.BytesIO()
         table = pd.concat([known[cell] for cell in self.cells if cell in known], ignore_index=True)
-        table.to_parquet(stream, compression="zstd")
-        write_bytes(self.path / HISTORY, stream.getvalue())
+        write_bytes(self.path / HISTORY, table.to_parquet(compression="zstd"))
         write_bytes(self.path / RESULTS, to_csv(Sweep(self.path).results, for_excel=False))

@@ -1,6 +1,5 @@
 """Claim a run folder and write what does not change from epoch to epoch."""
 
-import io
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -173,6 +172,4 @@ def _thumbnails(items: list[Item], settings: Settings, progress: Progress) -> li
 
 
 def _write_table(path: Path, table: pd.DataFrame, index: bool = False) -> None:
-    stream = io.BytesIO()
-    table.to_parquet(stream, compression="zstd", index=index)
-    write_bytes(path, stream.getvalue())
+    write_bytes(path, table.to_parquet(compression="zstd", index=index))

@@ -1,11 +1,18 @@
-"""The settings that methods share, with their defaults, ranges and meanings. Each method's file adds its own."""
+"""The settings that methods share, and how they resolve for a run or for each cell of a sweep's grid.
 
-from collections.abc import Iterable, Mapping
+Each method's file adds its own. Its defaults come first, then what the data implies, the preset, and the user's own.
+"""
+
+import difflib
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
+from gcd_core.errors import GCDError, option
 from gcd_core.support import limits
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -13,6 +20,23 @@ Weight = Annotated[float, Field(ge=0, le=1000)]
 Temperature = Annotated[float, Field(gt=0, le=100)]
 Epochs = Annotated[int, Field(ge=0, le=10_000)]
 Framing = Literal["whole", "centre"]
+Values = Mapping[str, Any]
+
+SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "lambda": "λ", "epsilon": "ε", "delta": "δ", "k": "K"}
+
+PAPER_BACKBONE: dict[str, Any] = {"backbone": "dino", "framing": "centre"}
+PAPER_TRAINING = PAPER_BACKBONE | {
+    "image_size": 224,
+    "views": "fresh",
+    "epochs": 200,
+    "hidden": 2048,
+    "lr": 0.1,
+    "head_lr_scale": 1.0,
+    "lambda": 0.35,
+}
+"""What the papers' procedures have in common."""
+MOST_CELLS = 10_000
+SEEDS = (0, 1, 2)
 
 
 class Patching(NamedTuple):
@@ -67,7 +91,7 @@ class Settings(BaseModel):
     _chosen: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], chosen: Iterable[str]) -> Self:
+    def of(cls, values: Values, chosen: Iterable[str]) -> Self:
         settings = cls.model_validate(values)
         settings._chosen = frozenset(chosen)
         return settings
@@ -114,3 +138,69 @@ class TrainedSettings(Settings):
     """Temperature of the supervised contrastive loss."""
     tau_unsupervised: Temperature = 0.3
     """Temperature of the unsupervised contrastive loss."""
+
+
+def fill_in(kind: type[Settings], title: str, overrides: Values, suggested: Values, preset: Values) -> Settings:
+    """Check the user's settings for the method called `title`, and fill in the rest."""
+    values = {**suggested, **preset, **overrides}
+    try:
+        settings = kind.of(values, chosen=[*suggested, *overrides])
+    except ValidationError as error:
+        raise GCDError(_explain(error, list(kind.by_name()), title, values)) from error
+    if settings.blocks > 1 and settings.views != "fresh":
+        raise GCDError(
+            f"Cached views can train only the last block. Add {option('views', 'fresh')}, or leave blocks at 1."
+        )
+    if isinstance(settings, TrainedSettings):
+        return settings
+    return settings.model_copy(update={"epochs": 0, "views": 1, "blocks": min(settings.blocks, 1)})
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, str]:
+    """Turn `NAME=VALUE` arguments into a dictionary. A name may be its symbol, as the pages show it."""
+    for assignment in assignments:
+        if "=" not in assignment:
+            raise GCDError(f"'{assignment}' has no value. Write NAME=VALUE, such as alpha=0.8.")
+    spelled = {symbol: name for name, symbol in SYMBOLS.items()}
+    pairs = ([part.strip() for part in text.split("=", 1)] for text in assignments)
+    return {spelled.get(name, name): value for name, value in pairs}
+
+
+def _explain(error: ValidationError, names: list[str], title: str, values: Values) -> str:
+    fault = error.errors()[0]
+    if not fault["loc"]:
+        return f"{title} refuses these settings: {fault['msg']}."
+    name = str(fault["loc"][0])
+    if fault["type"] == "missing":
+        return f"{title} has no default for {name}. Give it a value with {option(name)}."
+    if fault["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(name, names, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Its settings are: {', '.join(names)}."
+        return f"{title} has no setting '{name}'. {hint}"
+    demands = (each["msg"].removeprefix("Input should be ") for each in error.errors() if each["loc"][0] == name)
+    return f"{name}={values.get(name, fault['input'])} is not allowed: it must be {', or '.join(demands)}."
+
+
+def parse_grid(lines: list[str]) -> dict[str, list[str]]:
+    """`NAME=A,B,C` lines. Lines for one setting add up, and 0.5 and 0.50 are one value."""
+    axes: dict[str, list[str]] = {}
+    for line in lines:
+        ((name, text),) = parse_assignments([line]).items()
+        axes.setdefault(name, []).extend(value.strip() for value in text.split(",") if value.strip())
+    return {name: list({_number_or_text(text): text for text in values}.values()) for name, values in axes.items()}
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def expand_grid(axes: Mapping[str, Sequence[Any]], seeds: Sequence[Any], overrides: Values) -> list[dict[str, Any]]:
+    """Every combination of values. The seed varies slowest, so that a half-done sweep covers the grid."""
+    axes = {"seed": seeds, **axes}
+    if not 0 < math.prod(map(len, axes.values())) <= MOST_CELLS:
+        raise GCDError(f"A sweep needs from 1 to {MOST_CELLS:,} cells. Check {option('grid')} and {option('seeds')}.")
+    points = itertools.product(*axes.values())
+    return [{"record": "measures", **overrides, **dict(zip(axes, point, strict=True))} for point in points]

@@ -37,6 +37,10 @@ def assets() -> Path:
     return app_home() / "assets"
 
 
+def read_asset(name: str) -> str:
+    return (assets() / name).read_text(encoding="utf-8")
+
+
 def cache_home() -> Path:
     return Path(os.environ.get("GCD_EXPLORER_CACHE") or platformdirs.user_cache_dir("gcd-explorer"))
 

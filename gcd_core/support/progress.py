@@ -1,14 +1,8 @@
-"""Progress reports: a callback that long steps call, and the two places it can go."""
+"""Progress reports: a callback that long steps call, and its bars in a terminal."""
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 from tqdm import tqdm
-
-from gcd_core.errors import GCDError
-from gcd_core.support.files import write_json
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of the stage, the units done and the units in all."""
@@ -36,22 +30,3 @@ class ProgressBars:
         if self._bar is not None:
             self._bar.close()
         self._bar = None
-
-
-class ProgressFile:
-    """The latest report as a JSON file, for the app to poll."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stage, self._first, self._began, self._written = "", 0, 0.0, 0.0
-
-    def __call__(self, stage: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if stage != self._stage:
-            self._stage, self._first, self._began = stage, done, now
-        elif now - self._written < 0.5 and done < total:
-            return
-        left = (now - self._began) / (done - self._first) * (total - done) if done > self._first else None
-        with suppress(GCDError):  # A report that cannot be written is no reason to end the work.
-            write_json(self._path, {"stage": stage, "done": done, "total": total, "seconds_left": left})
-        self._written = now

@@ -10,15 +10,14 @@ from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.cluster.select_k import KEstimate, estimate_k
-from gcd_core.data import vectors
+from gcd_core.data.arrays import list_vectors, numbers, read_arrays
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
 from gcd_core.runs.reader import Run
-from gcd_core.settings import presets
-from gcd_core.settings.schema import Settings
+from gcd_core.settings.schema import Settings, fill_in
 from gcd_core.support.files import digest
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.corrections import load
@@ -30,21 +29,19 @@ def import_checkpoints(
 ) -> Run:
     """One epoch per checkpoint, in the order of their stored epochs, or else in the order given."""
     # These load torch, which importing embeddings does without.
-    from gcd_core.learn.checkpoints import Replay, check_checkpoint, read_checkpoint
-    from gcd_core.learn.registry import resolve
-    from gcd_core.learn.trainer import model_state
+    from gcd_core.learn import checkpoints, registry, trainer
     from gcd_core.workflows.train import finish
 
     if dataset.training.vectors is not None:
         raise GCDError("A checkpoint needs images, not feature vectors. Give DATA as a folder of images.")
-    checked = (check_checkpoint(read_checkpoint(path), dataset.labels) for path in paths)
+    checked = (checkpoints.check(checkpoints.read(path), dataset.labels) for path in paths)
     shapes, epochs, identities = zip(*checked, strict=True)
     if any(shape != shapes[0] for shape in shapes):
         raise GCDError("The checkpoints are of different models. Import one training's checkpoints at a time.")
     if None in epochs or len(set(epochs)) < len(epochs):
         epochs = tuple(range(len(paths)))
     values = _with_shape(overrides, shapes[0]) | {"epochs": max(1, *epochs), "weights": digest(*identities)}
-    recipe = resolve(values, dataset.suggested)
+    recipe = registry.resolve(values, dataset.suggested)
     if recipe.settings.method == "cms" and "neighbours" not in overrides:
         published = {"neighbours": recipe.method.paper["neighbours"]}  # Our own default suits short runs.
         recipe = recipe.using(recipe.settings.model_copy(update=published))
@@ -55,14 +52,14 @@ def import_checkpoints(
             return Run(folder)
         note = f"Imported from {', '.join(path.name for path in paths)}. Settings that a checkpoint lacks are defaults."
         writer.describe(folder, dataset, settings, "checkpoints", [note], progress, {})
-        replay = Replay(dataset.training, recipe.using(settings), len(paths) > 1, progress)
+        replay = checkpoints.Replay(dataset.training, recipe.using(settings), len(paths) > 1, progress)
         for done, (epoch, path) in enumerate(sorted(zip(epochs, paths, strict=True)), 1):
-            readout = replay.read_out(read_checkpoint(path), epoch)
+            readout = replay.read_out(checkpoints.read(path), epoch)
             if done == 1:
                 recorder = Recorder(folder, dataset, replay.estimate)
             recorder.record(epoch, readout, {})
             progress("Reading checkpoints", done, len(paths))
-        state = model_state(replay.backbone.model.state_dict(), replay.method)
+        state = trainer.model_state(replay.backbone.model.state_dict(), replay.method)
         finish(recorder, replay.encoder, replay.method, state, readout.embedding)
     return Run(folder)
 
@@ -80,10 +77,10 @@ def import_embeddings(
     path: Path, source: Source, overrides: Mapping[str, Any], folder: Path, progress: Progress
 ) -> Run:
     """`source` names the file itself, or images, which are then matched to its rows by name."""
-    arrays = vectors.read_arrays(path)
-    embeddings = vectors.numbers(arrays, "embeddings", path)
+    arrays = read_arrays(path)
+    embeddings = numbers(arrays, "embeddings", path)
     embeddings = embeddings if embeddings.ndim == 3 else embeddings[None]
-    listing = vectors.list_vectors(embeddings[-1][:, None], arrays, path)
+    listing = list_vectors(embeddings[-1][:, None], arrays, path)
     row_of = {item.name: row for row, item in enumerate(listing.items)}
     dataset = load(source, progress, folder, listing if source.data == str(path) else None)
     if strangers := row_of.keys() ^ {item.name for item in dataset.items}:
@@ -97,7 +94,7 @@ def import_embeddings(
         raise GCDError(f"'epochs' in {path} must rise from 0 or more. Sort the epochs.")
     predictions, prototypes, implied = _outputs(arrays, embeddings.shape, path)
 
-    settings = presets.fill_in(Settings, "An import", {**overrides, "method": "imported"}, dataset.suggested, {})
+    settings = fill_in(Settings, "An import", {**overrides, "method": "imported"}, dataset.suggested, {})
     k = max(implied, len(dataset.known), 2) if implied else settings.k
     dataset.require_some_labels("an import")
     dataset.check(k)
@@ -135,7 +132,7 @@ def _outputs(
     predictions = prototypes = None
     k = 0
     if "prototypes" in arrays:
-        prototypes = normalise(vectors.numbers(arrays, "prototypes", path).astype(np.float32))
+        prototypes = normalise(numbers(arrays, "prototypes", path).astype(np.float32))
         k = prototypes.shape[-2]
         if prototypes.shape not in ((k, shape[2]), (shape[0], k, shape[2])):
             raise GCDError(

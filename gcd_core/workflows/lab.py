@@ -13,15 +13,14 @@ from scipy.special import softmax
 
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.cluster.select_k import KEstimate
-from gcd_core.data import vectors
+from gcd_core.data import arrays
 from gcd_core.data.dataset import Dataset, Listing, codes
 from gcd_core.data.images import thumbnail
 from gcd_core.errors import GCDError
 from gcd_core.evaluate.measures import accuracy, measure_collapse
-from gcd_core.learn.fitting import Epoch
+from gcd_core.learn.fitting import Epoch, SteeredTraining
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.registry import resolve
-from gcd_core.learn.steering import SteeredTraining
 from gcd_core.runs import writer
 from gcd_core.settings.lab import BATCH, BENCHES, EPOCHS, Change, Script, Setup
 from gcd_core.support.files import assets
@@ -82,13 +81,12 @@ class Side:
         return settings
 
     def leads_to(self, script: Script, changes: list[Change], step: int) -> bool:
-        """Whether what it has done so far is the start of those changes, up to that step."""
+        """Whether training can reach `step` of these changes from where it is, without starting again."""
         if (self.setup, self.seed) != (script.setup, script.seed):
             return False
-        later, now = changes[len(self.applied) :], self.training.step
-        return (
-            changes[: len(self.applied)] == self.applied and now <= step and all(max(now, 1) <= c.step for c in later)
-        )
+        done, now = len(self.applied), self.training.step
+        none_missed = all(max(now, 1) <= change.step for change in changes[done:])
+        return changes[:done] == self.applied and now <= step and none_missed
 
     def go_to(self, changes: list[Change], step: int) -> None:
         self._apply_due(changes)
@@ -229,7 +227,7 @@ def _dataset(setup: Setup, labels: int) -> Dataset:
 
 @cache
 def _features() -> Listing:
-    listing = vectors.read_vectors(assets() / "demo" / "features.npz")
+    listing = arrays.read_vectors(assets() / "demo" / "features.npz")
     for item in listing.items:
         assert item.vectors is not None
         item.vectors = item.vectors / item.vectors.std(axis=1, keepdims=True)
@@ -237,7 +235,7 @@ def _features() -> Listing:
 
 
 def _project(embedding: np.ndarray, prototypes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Three dimensions stay. With more, the prototypes stand on a circle, and a point among those that it is near."""
+    """3-D is kept. Otherwise prototypes go on a circle, and each point at their softmax-weighted mean."""
     k, width = prototypes.shape
     if width == 3:
         return embedding, prototypes

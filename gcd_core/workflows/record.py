@@ -17,7 +17,6 @@ from gcd_core.evaluate.measures import SCORES, Collapse, accuracy, by_name, mean
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import Training
-from gcd_core.runs.format import Snapshot
 from gcd_core.runs.reader import Run
 from gcd_core.runs.writer import write_model
 from gcd_core.support.files import write_arrays, write_bytes, write_json
@@ -66,7 +65,7 @@ class Recorder:
             mapped = embedding[run.images["mapped"].to_numpy()]
             sampled = embedding[even_sample(len(embedding), _DOTS_PER_EPOCH // self.k)]
             self.positions = tsne.next_frame(mapped, self.positions)
-            snapshot = Snapshot(
+            snapshot = layout.Snapshot(
                 category=category.astype(np.int16),
                 positions=self.positions,
                 prototype_positions=tsne.prototype_positions(prototypes, mapped, self.positions),

@@ -93,10 +93,7 @@ def _recipe(run: Run, device: str) -> Recipe:
     if run.method == method:
         names += run.settings.keys() - {"k", "preset"}
     values: dict[str, Any] = {name: before[name] for name in names}
-    for name, unusable in (
-        ("views", "fresh"),
-        ("epochs", 0),
-    ):  # It trains, from the cache.
+    for name, unusable in (("views", "fresh"), ("epochs", 0)):  # It trains, from the cache.
         if values.get(name) == unusable:
             del values[name]
     return resolve({**values, "method": method, "record": "final", "device": device})

@@ -18,28 +18,25 @@ from gcd_core.data.dataset import Dataset
 from gcd_core.data.images import thumbnail
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, option
-from gcd_core.learn import ranks, registry
-from gcd_core.learn.backbone.devices import choose_device
+from gcd_core.learn import encoders, registry, trainer
+from gcd_core.learn.backbone import devices
 from gcd_core.learn.backbone.loading import Backbone, Choice
-from gcd_core.learn.encoders import build_encoder
-from gcd_core.learn.registry import Recipe, resolve
-from gcd_core.learn.timing import remaining_cost
 from gcd_core.runs.format import SWEEP, VERSION
 from gcd_core.runs.sweep import Sweep
 from gcd_core.runs.writer import check_place, check_same_code
-from gcd_core.settings import catalogue, stored
-from gcd_core.settings.schema import Settings
+from gcd_core.settings import catalogue, schema, stored
 from gcd_core.support.files import digest, write_json
 from gcd_core.support.progress import Progress, silent
-from gcd_core.workflows import train
-from gcd_core.workflows.corrections import load
+from gcd_core.workflows import corrections, train
 
 _PREVIEWS = 24
 _MAP_SECONDS = 1.5e-4
 """A t-SNE frame and a clustering, per image, on two CPU cores."""
 
 
-def resolve_cells(cells: Sequence[Mapping[str, Any]], suggested: Mapping[str, Any] | None = None) -> list[Recipe]:
+def resolve_cells(
+    cells: Sequence[Mapping[str, Any]], suggested: Mapping[str, Any] | None = None
+) -> list[registry.Recipe]:
     """In a sweep over methods, a setting applies to those that have it. One that none has is an error."""
     references = [cell.get("method", catalogue.DEFAULT_METHOD) for cell in cells]
     fields = {each: registry.find(each)[1].Settings.by_name().keys() for each in set(references)}
@@ -47,7 +44,7 @@ def resolve_cells(cells: Sequence[Mapping[str, Any]], suggested: Mapping[str, An
     recipes = []
     for cell, method in zip(cells, references, strict=True):
         applicable = {name: value for name, value in cell.items() if name in fields[method] or name not in anywhere}
-        recipes.append(resolve(applicable, suggested))
+        recipes.append(registry.resolve(applicable, suggested))
     return recipes
 
 
@@ -60,8 +57,9 @@ def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path
     with lock:
         planned = _register(folder, dataset, wanted)
         done = set(Sweep(folder).history["cell"])
-    with ranks.together():
-        share = [name for name in ranks.own_share(list(planned)) if name not in done]
+    with devices.all_ranks():
+        rank, count = devices.rank_and_count()
+        share = [name for name in list(planned)[rank::count] if name not in done]
         for number, name in enumerate(share, 1):
 
             def report(stage: str, units: int, total: int, number: int = number) -> None:
@@ -73,13 +71,13 @@ def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path
     return Sweep(folder)
 
 
-def find_cells(sweep: Sweep, wanted: Sequence[Recipe]) -> list[str | None]:
+def find_cells(sweep: Sweep, wanted: Sequence[registry.Recipe]) -> list[str | None]:
     """For each recipe, the sweep's cell that is that same run."""
     alike = defaultdict(list)
     for name, cell in sweep.cells.items():
         alike[cell["method"], cell["seed"]].append(name)
 
-    def find(settings: Settings) -> str | None:
+    def find(settings: schema.Settings) -> str | None:
         if (name := _new_name(settings)) in sweep.cells:
             return name
         for name in alike[settings.method, settings.seed]:
@@ -90,14 +88,14 @@ def find_cells(sweep: Sweep, wanted: Sequence[Recipe]) -> list[str | None]:
     return [find(recipe.settings) for recipe in wanted]
 
 
-def _new_name(settings: Settings) -> str:
+def _new_name(settings: schema.Settings) -> str:
     values = settings.as_dict()
     del values["device"]
     method = re.sub(r"[^\w-]", "_", settings.method.rpartition(":")[2])
     return f"{method}-seed{settings.seed}-{digest(json.dumps(values, sort_keys=True))[:8]}"
 
 
-def _with_sweep_defaults(sweep: Sweep, settings: Settings) -> Settings:
+def _with_sweep_defaults(sweep: Sweep, settings: schema.Settings) -> schema.Settings:
     """A cell that is added takes the defaults that the first of its method had, so that only its grid varies."""
     values = settings.as_dict()
     for name, cell in sweep.cells.items():
@@ -108,7 +106,7 @@ def _with_sweep_defaults(sweep: Sweep, settings: Settings) -> Settings:
     return settings
 
 
-def _register(folder: Path, dataset: Dataset, wanted: Sequence[Recipe]) -> dict[str, Recipe]:
+def _register(folder: Path, dataset: Dataset, wanted: Sequence[registry.Recipe]) -> dict[str, registry.Recipe]:
     """Name each wanted run's cell, adding those that the sweep lacks."""
     manifest = {"origin": dataset.origin, "fingerprint": dataset.fingerprint, "classes": len(dataset.classes)}
     if not (folder / SWEEP).exists():
@@ -135,12 +133,12 @@ def _register(folder: Path, dataset: Dataset, wanted: Sequence[Recipe]) -> dict[
 def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
     """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
     resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
-    dataset = load(source, progress)
+    dataset = corrections.load(source, progress)
     recipe, *others = resolve_cells(cells, dataset.suggested)
     for each in (recipe, *others):
         each.check(dataset)
     settings = recipe.settings
-    device = choose_device(settings.device)
+    device = devices.choose_device(settings.device)
     downloads = {}
 
     def stand_in(choice: Choice, progress: Progress) -> Backbone:
@@ -149,10 +147,10 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
             downloads[choice.name] = size
         return replace(choice, weights="random").load(progress) if size else choice.load(progress)
 
-    encoder, notes = build_encoder(dataset.training, settings, device, silent, stand_in)
+    encoder, notes = encoders.build_encoder(dataset.training, settings, device, silent, stand_in)
     notes += [f"{name} will be downloaded once: {size / 1e6:,.0f} MB." for name, size in downloads.items()]
     images = len(dataset)
-    seconds, cache_bytes = remaining_cost(encoder, recipe)
+    seconds, cache_bytes = trainer.remaining_cost(encoder, recipe)
     seconds += (settings.epochs + 10) * images * _MAP_SECONDS
     copies = defaultdict(list)
     for item in dataset.items:

@@ -8,12 +8,9 @@ import numpy as np
 
 from gcd_core.analysis.shortcuts import probe_rows
 from gcd_core.data.dataset import Dataset
-from gcd_core.learn import inference, ranks
-from gcd_core.learn.backbone import weights
-from gcd_core.learn.backbone.devices import choose_device, explaining_memory
+from gcd_core.learn import fitting, inference
+from gcd_core.learn.backbone import devices, weights
 from gcd_core.learn.encoders import Encoder, build_encoder
-from gcd_core.learn.fitting import Fit
-from gcd_core.learn.inference import model_of
 from gcd_core.learn.methods.base import Method
 from gcd_core.learn.registry import Recipe
 from gcd_core.learn.trainer import model_state, serialised
@@ -30,11 +27,11 @@ log = logging.getLogger(__name__)
 
 def train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -> Run:
     """Train a run. Under torchrun, rank 0 trains and the others help it through the trunk pass."""
-    with ranks.together():
-        if ranks.position()[0] == 0:
+    with devices.all_ranks():
+        if devices.rank_and_count()[0] == 0:
             train_alone(dataset, recipe, folder, progress)
         else:
-            device = choose_device(recipe.settings.device)
+            device = devices.choose_device(recipe.settings.device)
             encoder, _ = build_encoder(dataset.training, recipe.settings, device, progress)
             encoder.start()
             encoder.other_features()
@@ -53,7 +50,7 @@ def train_alone(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progre
 
 
 def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -> None:
-    device = choose_device(recipe.settings.device)
+    device = devices.choose_device(recipe.settings.device)
     encoder, notes = build_encoder(dataset.training, recipe.settings, device, progress)
     notes = [*recipe.notes, *notes]
     if (dataset.labels >= 0).all():
@@ -62,11 +59,11 @@ def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -
         log.warning(note)
     kind: layout.Input = "vectors" if encoder.backbone is None else "images"
     writer.describe(folder, dataset, recipe.settings, kind, notes, progress, recipe.outside_methods)
-    with explaining_memory(device):
+    with devices.explaining_memory(device):
         if preview.is_worth_it(encoder):
             preview.make(folder, dataset, encoder, progress)
             log.warning(f"A preview can be opened and reviewed now, while training goes on: {folder}")
-        fit = Fit(encoder, recipe, folder / layout.STATE, progress)
+        fit = fitting.Fit(encoder, recipe, folder / layout.STATE, progress)
         recorder = Recorder(folder, dataset, fit.estimate, resume_at=fit.first)
         for epoch in fit.epochs():
             recorder.record(epoch.number, epoch.readout, epoch.logged, epoch.round)
@@ -82,5 +79,5 @@ def finish(recorder: Recorder, encoder: Encoder, method: Method, state: weights.
         backbone, run = encoder.backbone.with_tensors(weights.below(state, "backbone.")), recorder.run
         seen = inference.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
         write_arrays(run.path / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
-    model = model_of(encoder, method, recorder.category, recorder.category_of, embedding)
+    model = inference.model_of(encoder, method, recorder.category, recorder.category_of, embedding)
     recorder.finish(model, method.rule, serialised(state))

@@ -9,7 +9,7 @@ from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 
 import gcd_core
-from gcd_core.analysis import classes, frame, rounds, tradeoffs, tsne
+from gcd_core.analysis import classes, rounds, tradeoffs, tsne
 from gcd_core.cli import main
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.neighbours import other_neighbours
@@ -38,15 +38,15 @@ def collapsed(tmp_path_factory):
 
 def test_a_perfectly_collapsed_run_shows_equal_angles(collapsed):
     cosines = collapsed.snapshot(1).class_cosines
-    np.testing.assert_allclose(frame.pair_angles(cosines), [109.47] * 6, atol=0.02)
+    np.testing.assert_allclose(classes.pair_angles(cosines), [109.47] * 6, atol=0.02)
     np.testing.assert_allclose(matrices.cosines(cosines, list("abcd")).data[0].z, (4 * np.eye(4) - 1) / 3, atol=1e-3)
-    assert max(charts.angles({"a": (frame.pair_angles(cosines), "#000000")}, 109.47).data[0].y) == 100
+    assert max(charts.angles({"a": (classes.pair_angles(cosines), "#000000")}, 109.47).data[0].y) == 100
     assert [collapsed.summary[f"nc{number}"] for number in (1, 2, 3, 4)] == pytest.approx([0] * 4, abs=1e-5)
 
 
 @pytest.mark.parametrize("chosen", [[0, 2, 3], [0, 1, 2, 3]])
 def test_collapsed_classes_sit_on_their_corners(collapsed, chosen):
-    rows, points, corners = frame.spans(collapsed, chosen, [0, 1])
+    rows, points, corners = classes.spans(collapsed, chosen, [0, 1])
     assert collapsed.truth[rows].tolist() == np.repeat(chosen, 10).tolist()
     np.testing.assert_allclose(pdist(corners[-1]), np.sqrt(8 / 3), atol=1e-3)
     np.testing.assert_allclose(points[-1], np.repeat(corners[-1], 10, axis=0), atol=1e-3)
@@ -91,8 +91,8 @@ def test_a_known_permutation_shows_in_the_scm_tables():
 
 @pytest.mark.parametrize(("k", "angle"), [(2, 180), (3, 120), (4, 109.47)])
 def test_the_sandbox_is_exact_up_to_four(k, angle):
-    cosines, vertices = frame.sandbox(k)
-    np.testing.assert_allclose(frame.pair_angles(cosines), angle, atol=0.05)
+    cosines, vertices = classes.sandbox(k)
+    np.testing.assert_allclose(classes.pair_angles(cosines), angle, atol=0.05)
     np.testing.assert_allclose(vertices @ vertices.T, cosines, atol=1e-5)
 
 
@@ -146,4 +146,4 @@ def test_cards_and_a_category_that_mirrors_a_column(run):
     assert seen.table["images"].tolist() == [12, 7, 12, 12, 5]
     assert seen.table["nearest known"][4] == "red"
     assert seen.table.nlargest(2, "similarity")["nearest"].sort_values().tolist() == ["also red", "red"]
-    assert set(cards.similar(run, reds[0], 12)[0]) == set(reds)
+    assert set(cards.similar(run.model, reds[0], 12)[0]) == set(reds)

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from gcd_core.cli import lab_workers
+from gcd_core import jobs
 from gcd_core.errors import GCDError
 from gcd_core.runs.reader import Run
 
@@ -55,8 +55,8 @@ def test_it_trains_is_steered_restores_from_its_address_saves_and_answers_an_exp
 
 
 def test_workers_are_capped_and_a_closed_tab_frees_its_own(monkeypatch):
-    monkeypatch.setenv(lab_workers.VARIABLE, "2")
-    pool = lab_workers.Pool()
+    monkeypatch.setenv(jobs.LAB_WORKERS_VARIABLE, "2")
+    pool = jobs.LabPool()
     first, second = pool.of("a"), pool.of("b")
     try:
         assert pool.of("a") is first is not second

@@ -13,7 +13,6 @@ from gcd_core import jobs
 from gcd_core.cli import commands, main
 from gcd_core.support import files
 from gcd_core.support.files import ROOTS_VARIABLE
-from gcd_core.support.progress import ProgressFile
 from gcd_core.support.text import to_csv, to_latex
 
 
@@ -28,7 +27,7 @@ def test_a_reader_that_holds_a_file_ends_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", while_read)
     monkeypatch.setattr(files.time, "sleep", lambda seconds: None)
     files.write_bytes(tmp_path / "a", b"whole")
-    ProgressFile(tmp_path / "progress.json")("Training", 1, 2)
+    jobs.ProgressFile(tmp_path / "progress.json")("Training", 1, 2)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"whole"}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gcd_core.analysis import frame, rounds, shortcuts
+from gcd_core.analysis import classes, rounds, shortcuts
 from gcd_core.export import lesson
 
 RUN = lesson.bundled()
@@ -22,14 +22,14 @@ def test_five_classes_have_labels_and_nearly_all_the_gain_is_in_old():
 def test_three_clouds_reach_three_corners_and_two_had_no_label():
     chosen = [RUN.manifest.classes.index(name) for name in lesson.COLLAPSING]
     assert sum(name not in RUN.manifest.known for name in lesson.COLLAPSING) == 2
-    rows, points, corners = frame.spans(RUN, chosen, [0, RUN.epochs[-1]])
+    rows, points, corners = classes.spans(RUN, chosen, [0, RUN.epochs[-1]])
     for at, index in enumerate(chosen):
         before, after = (np.linalg.norm(points[t, RUN.truth[rows] == index] - corners[t, at], axis=1) for t in (0, 1))
         assert np.median(before) > 0.3 and (after < 0.2).mean() > 0.8
 
 
 def test_the_cosines_move_towards_the_ideal():
-    first, last = (frame.etf_distance(RUN.snapshot(epoch).class_cosines) for epoch in (0, RUN.epochs[-1]))
+    first, last = (classes.etf_distance(RUN.snapshot(epoch).class_cosines) for epoch in (0, RUN.epochs[-1]))
     assert first > 0.3 > 0.15 > last
 
 

@@ -13,6 +13,7 @@ from gcd_core.data.dataset import TrainingSet
 from gcd_core.learn.backbone import cache, views
 from gcd_core.learn.backbone.devices import ShrinkingBatches, explaining_memory, pass_precision
 from gcd_core.learn.backbone.loading import IMAGENET, Backbone, load_backbone
+from gcd_core.learn.backbone.views import Camera
 from gcd_core.learn.registry import BUILT_IN
 from gcd_core.support.progress import silent
 from tests.support import QUICK, ROOT, picture, python
@@ -126,7 +127,8 @@ def test_the_same_weights_in_another_model_or_precision_are_cached_apart(monkeyp
         torch.manual_seed(0)
         model = VisionTransformer(32, 16, embed_dim=8, depth=1, num_classes=0, **{"num_heads": 2} | design)
         data = TrainingSet([], [], np.empty(0), None)
-        return cache.TrunkPasses(data, Backbone(model, 32, IMAGENET), "whole", False, silent).cache.folder
+        backbone = Backbone(model, 32, IMAGENET)
+        return cache.TrunkPasses(data, backbone, Camera(32, "whole"), False, silent, int8=False).cache.folder
 
     found = [folder(), folder(act_layer="quick_gelu"), folder(num_heads=4)]
     assert folder() == found[0]
@@ -179,7 +181,7 @@ def test_int8_follows_float32_and_an_image_is_independent_of_its_batch(design):
 
 def test_int8_has_a_cache_of_its_own_and_is_refused_where_it_is_unfaithful(monkeypatch):
     backbone, data = load_backbone("test_vit", 32, "random"), TrainingSet([], [], np.empty(0), None)
-    made = [cache.TrunkPasses(data, backbone, "whole", False, silent, int8=int8) for int8 in (False, True)]
+    made = [cache.TrunkPasses(data, backbone, Camera(32, "whole"), False, silent, int8) for int8 in (False, True)]
     assert [each.cache.folder.name.rpartition("-")[2] for each in made] == ["float32", "int8"]
     monkeypatch.setattr("gcd_core.learn.backbone.int8.Int8Blocks.forward", lambda self, tokens: -tokens)
     with pytest.raises(GCDError, match="int8"):

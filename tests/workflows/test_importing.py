@@ -7,8 +7,8 @@ from timm.models.vision_transformer import VisionTransformer
 
 import gcd_core
 from gcd_core.cli import main
+from gcd_core.learn import checkpoints
 from gcd_core.learn.backbone import views
-from gcd_core.learn.checkpoints import backbone_of, read_checkpoint
 from tests.support import blobs
 
 
@@ -93,7 +93,7 @@ def test_simgcd_over_dinov2(registers, tmp_path):
     extra = torch.randn(1, registers, 64)
     state = model.state_dict() | {"mask_token": torch.zeros(1, 64)} | ({"register_tokens": extra} if registers else {})
     torch.save({"model": prefixed(state, "0.") | prefixed(released_model(4, 64)[2], "1.")}, tmp_path / "model.pt")
-    backbone = backbone_of(read_checkpoint(tmp_path / "model.pt").backbone, tmp_path)
+    backbone = checkpoints.backbone_of(checkpoints.read(tmp_path / "model.pt").backbone, tmp_path)
 
     pixels = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), dtype=np.uint8)
     scaled = torch.tensor((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(0, 3, 1, 2)

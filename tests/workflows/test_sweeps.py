@@ -9,8 +9,9 @@ import gcd_core
 from gcd_core import jobs
 from gcd_core.cli import main
 from gcd_core.runs.sweep import Sweep
+from gcd_core.settings import schema
 from gcd_core.support.files import write_json
-from gcd_core.workflows import grid, train
+from gcd_core.workflows import train
 from tests.support import QUICK, blobs, flags, python, write_vectors
 
 
@@ -51,7 +52,7 @@ def test_a_repeat_that_records_more_is_not_another_seed(tmp_path):
 
 
 def test_grid_lines_add_up_and_one_value_counts_once():
-    axes = grid.parse(["alpha=0.5,0.50", "α = 0.8", "k=auto,3,auto"])
+    axes = schema.parse_grid(["alpha=0.5,0.50", "α = 0.8", "k=auto,3,auto"])
     assert (list(map(float, axes["alpha"])), axes["k"]) == ([0.5, 0.8], ["auto", "3"])
 
 

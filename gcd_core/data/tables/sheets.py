@@ -10,17 +10,17 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import chardet
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from chardet import detect
 
 from gcd_core.data.reading import folded
-from gcd_core.errors import GCDError, explaining, first_line, option
+from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
 
 Rows = list[tuple[int, list[str]]]
@@ -31,7 +31,7 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp850", "cp932", "gb18030", "cp949"),
 )
-"""Those in which spreadsheets save. Among all that it knows, chardet picks rare ones for a few accents."""
+"""The encodings that spreadsheets save in. Left unrestricted, chardet picks rare ones for a few accents."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
         return File(path, name, lambda: [_tidied(rows_of(read_parquet(path, 5 * limits.TABLE_BYTES)))])
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise GCDError(f"{path} is an old .xls workbook or has a password. Save it as plain .xlsx or CSV.")
-    used = encoding or _likely_encoding(content)
+    used = encoding or detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     fix = f"Name its encoding, as in {option('encoding', 'cp1252')}."
     with explaining(f"{name} is not text in {used}", fix, UnicodeError, LookupError):
         text = content.decode(used).lstrip("\ufeff")
@@ -106,10 +106,6 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
         return File(path, name, lambda: [_records(text, name)], guessed)
     separators = [mark for mark in "\t,;|" if mark in text] + [" "]
     return File(path, name, lambda: (_split(text, separator, path) for separator in separators), guessed)
-
-
-def _likely_encoding(content: bytes) -> str:
-    return chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def rows_of(columns: Mapping[str, list[Any]]) -> Rows:
@@ -154,22 +150,20 @@ def _split(text: str, separator: str, path: Path) -> Rows:
 
 
 def _workbook(path: Path) -> list[Rows]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 5 * limits.TABLE_BYTES:
-                raise _too_large(path)
-        with path.open("rb") as stream, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
-            sheets = []
-            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()
-                rows = ([_shown(cell) for cell in row[: limits.TABLE_COLUMNS]] for row in sheet.iter_rows())
-                sheets.append(_tidied(list(enumerate(rows, 1))))
-            return sheets
-    except GCDError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-        raise GCDError(f"{path} is not a readable workbook ({first_line(error)}). Save it as .xlsx or CSV.") from error
+    # openpyxl passes on whatever its zip and XML parsers raise.
+    explained = partial(explaining, f"{path} is not a readable workbook", "Save it as .xlsx or CSV.", Exception)
+    with explained(), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > 5 * limits.TABLE_BYTES:
+        raise _too_large(path)
+    with explained(), path.open("rb") as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About styles and extensions, which do not matter here.
+        sheets = []
+        for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()
+            rows = ([_shown(cell) for cell in row[: limits.TABLE_COLUMNS]] for row in sheet.iter_rows())
+            sheets.append(_tidied(list(enumerate(rows, 1))))
+        return sheets
 
 
 def _shown(cell: Any) -> str:

@@ -139,17 +139,16 @@ def class_bars(table: pd.DataFrame, value: str, y: str, chosen: int | None = Non
     traces = []
     for kind, colour in style.KINDS.items():
         at = np.flatnonzero(table["kind"] == kind)
-        traces.append(
-            go.Bar(
-                x=at.tolist(),
-                y=table[value].iloc[at].tolist(),
-                name=f"{kind} classes",
-                marker_color=colour,
-                hovertext=[style.plain(name) for name in table["class"].iloc[at]],
-                hovertemplate="%{hovertext}: %{y:.1f}<extra></extra>",
-                **style.NO_FADING,
-            )
+        bar = go.Bar(
+            x=at.tolist(),
+            y=table[value].iloc[at].tolist(),
+            name=f"{kind} classes",
+            marker_color=colour,
+            hovertext=[style.plain(name) for name in table["class"].iloc[at]],
+            hovertemplate="%{hovertext}: %{y:.1f}<extra></extra>",
+            **style.NO_FADING,
         )
+        traces.append(bar)
     x = "" if len(table) <= style.MOST_TICKS else f"{len(table)} classes; hover for names"
     chart = style.figure(traces, 320, x, y, xaxis=style.named_axis(table["class"].tolist()), barmode="overlay")
     if chosen is not None:

@@ -8,6 +8,8 @@ import plotly.graph_objects as go
 
 from gcd_core.export.figures import style
 
+Names = Sequence[str]
+Cell = tuple[int, int]
 _NUMBERS_UP_TO = 16
 _EMPTY_CELLS_UP_TO = 40
 """In a larger table, an empty cell takes no click."""
@@ -16,13 +18,7 @@ _LABELLED_SHARE = 0.03
 
 
 def counts(
-    table: np.ndarray,
-    rows: Sequence[str],
-    columns: Sequence[str],
-    y: str,
-    x: str,
-    height: int = 460,
-    chosen: tuple[int, int] | None = None,
+    table: np.ndarray, rows: Names, columns: Names, y: str, x: str, height: int = 460, chosen: Cell | None = None
 ) -> go.Figure:
     """A heatmap with the `chosen` cell outlined. A heatmap alone cannot be clicked, so unseen markers lie over it."""
     small = len(rows) <= _NUMBERS_UP_TO
@@ -59,7 +55,7 @@ def counts(
     return _framed(chart, rows, columns)
 
 
-def cosines(table: np.ndarray, names: Sequence[str], height: int = 440) -> go.Figure:
+def cosines(table: np.ndarray, names: Names, height: int = 440) -> go.Figure:
     labels = [style.plain(name) for name in names]
     heat = go.Heatmap(
         z=table.astype(float).round(3),
@@ -80,7 +76,7 @@ def _bar(title: str) -> dict[str, object]:
     return {"title": {"text": title}, "thickness": 10, "outlinewidth": 0}
 
 
-def _framed(chart: go.Figure, rows: Sequence[str], columns: Sequence[str]) -> go.Figure:
+def _framed(chart: go.Figure, rows: Names, columns: Names) -> go.Figure:
     box = {"showline": True, "mirror": True, "linecolor": style.GREY}
     chart.update_xaxes(**style.named_axis(columns), **box, range=[-0.5, len(columns) - 0.5])
     return chart.update_yaxes(**style.named_axis(rows), **box, range=[len(rows) - 0.5, -0.5])
@@ -93,9 +89,8 @@ def flow_diagram(flows: pd.DataFrame, epochs: Sequence[int]) -> go.Figure:
     nodes = {node: at for at, node in enumerate(sorted({*starts, *ends}))}
     ids = sorted({prototype for _, prototype in nodes})
     colour = {prototype: style.PALETTE[at % len(style.PALETTE)] for at, prototype in enumerate(ids)}
-    leaving, arriving = (
-        flows.groupby([flows["step"] + end, side])["images"].sum() for end, side in enumerate(("source", "target"))
-    )
+    leaving = flows.groupby(["step", "source"])["images"].sum()
+    arriving = flows.groupby([flows["step"] + 1, "target"])["images"].sum()
     size, images = {**leaving.to_dict(), **arriving.to_dict()}, flows["images"].sum() / (len(epochs) - 1)
     sankey = go.Sankey(
         node={

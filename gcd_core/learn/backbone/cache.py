@@ -20,13 +20,10 @@ from filelock import FileLock
 from torch import Tensor
 
 from gcd_core.data.dataset import TrainingSet
-from gcd_core.data.images import Scaling
 from gcd_core.errors import GCDError, option
-from gcd_core.learn import ranks
-from gcd_core.learn.backbone import views
-from gcd_core.learn.backbone.devices import Network, ShrinkingBatches, pass_precision
+from gcd_core.learn.backbone.devices import Network, ShrinkingBatches, pass_precision, rank_and_count
 from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.settings.schema import Framing
+from gcd_core.learn.backbone.views import Camera, partner, patched_view, view_rng
 from gcd_core.support.files import cache_home, digest, write_bytes
 from gcd_core.support.progress import Progress
 
@@ -95,17 +92,10 @@ class TrunkPasses:
     """Gives the cache keys of a view of every image, having made sure that the cache holds them."""
 
     def __init__(
-        self,
-        data: TrainingSet,
-        backbone: Backbone,
-        framing: Framing,
-        with_tokens: bool,
-        progress: Progress,
-        scaling: Scaling = "stretch",
-        int8: bool = False,
+        self, data: TrainingSet, backbone: Backbone, camera: Camera, with_tokens: bool, progress: Progress, int8: bool
     ) -> None:
         self.data, self.backbone, self.with_tokens, self.progress = data, backbone, with_tokens, progress
-        self.camera = views.Camera(backbone.size, framing, scaling)
+        self.camera = camera
         self._framed = [self.camera.key(content, content in data.deep) for content in data.contents]
         self._int8 = int8
         self._run = ShrinkingBatches(backbone.mean.device, backbone.size)
@@ -137,13 +127,13 @@ class TrunkPasses:
     def patched(self, number: int, classes: np.ndarray, share: float) -> list[str]:
         """SVA's views, each patched from one image of another class."""
         contents, framed = self.data.contents, self._framed
-        rngs = [views.view_rng(content, number, 1) for content in contents]
-        partners = [views.partner(row, classes, rng) for row, rng in enumerate(rngs)]
+        rngs = [view_rng(content, number, 1) for content in contents]
+        partners = [partner(row, classes, rng) for row, rng in enumerate(rngs)]
         keys = [digest(framed[row], framed[other], f"{number} {share}") for row, other in enumerate(partners)]
 
         def draw(row: int) -> np.ndarray:
             own, other = (self._draw(index, number + 1) for index in (row, partners[row]))
-            return views.patched_view(own, other, self.backbone.grid, share, views.view_rng(contents[row], number, 2))
+            return patched_view(own, other, self.backbone.grid, share, view_rng(contents[row], number, 2))
 
         self._fill({key: partial(draw, row) for row, key in enumerate(keys)}, f"Backbone, patched view {number + 1}")
         return keys
@@ -161,7 +151,8 @@ class TrunkPasses:
         self._check_disk(len(renderers) - done)
         self.progress(stage, done, len(renderers))
         # Under torchrun each rank starts on its own share, then finds the others' shards already made.
-        shards = ranks.own_first(shards)
+        rank, count = rank_and_count()
+        shards = [keys for offset in range(count) for keys in shards[(rank + offset) % count :: count]]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             pixels = [pool.submit(renderers[key]) for key in shards[0]]
             for keys, upcoming in zip(shards, [*shards[1:], []], strict=True):
@@ -183,9 +174,8 @@ class TrunkPasses:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise GCDError(
-                f"Could not create {folder}: {error.strerror}. Set GCD_EXPLORER_CACHE to another."
-            ) from error
+            fix = "Set GCD_EXPLORER_CACHE to another."
+            raise GCDError(f"Could not create {folder}: {error.strerror}. {fix}") from error
         needed, free = count * self.backbone.bytes_per_view * self.with_tokens, shutil.disk_usage(folder).free
         if needed > free:
             raise GCDError(
@@ -195,7 +185,7 @@ class TrunkPasses:
 
 
 def run_on_clean_views(
-    network: Network, data: TrainingSet, camera: views.Camera, device: torch.device, progress: Progress
+    network: Network, data: TrainingSet, camera: Camera, device: torch.device, progress: Progress
 ) -> Tensor:
     """A network's output for every image, without the cache."""
     sources = [source for source in data.sources if source is not None]

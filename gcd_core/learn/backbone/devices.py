@@ -1,12 +1,14 @@
-"""Choose a device, and use it well."""
+"""Choose a device and its precision, stay within its memory, and join the other ranks under torchrun."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import torch
+import torch.distributed as dist
 from torch import Tensor
 
 from gcd_core.errors import GCDError, explaining, option
@@ -95,3 +97,22 @@ class ShrinkingBatches:
                         f"Use a smaller {option('image_size')} or {option('backbone')}, or {option('device', 'cpu')}."
                     ) from error
                 self.size //= 2
+
+
+@contextmanager
+def all_ranks() -> Iterator[None]:
+    """Join torchrun's other ranks, if any, and wait for them on leaving. Meanwhile they exchange only files."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
+        yield
+        return
+    dist.init_process_group("gloo", timeout=timedelta(days=30))
+    try:
+        yield
+        dist.barrier()
+    finally:
+        dist.destroy_process_group()
+
+
+def rank_and_count() -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
+    return (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)

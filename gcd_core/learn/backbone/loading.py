@@ -77,13 +77,13 @@ class Backbone(nn.Module):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names the weights and the preprocessing."""
+        """A digest of the weights and the preprocessing."""
         tensors = [self.mean, self.std, *self.model.state_dict().values()]
         return digest(str(self.size), *(tensor.cpu().contiguous().numpy().tobytes() for tensor in tensors))
 
     @cached_property
     def build(self) -> str:
-        """Names what the weights do not show, such as the activation, which two models may differ in alone."""
+        """A digest of what the weights do not show of the architecture, such as the activation."""
         traits = ("num_heads", "eps", "approximate", "global_pool", "pool_type", "stride")
         layers = [
             f"{type(layer).__name__} {[getattr(layer, name) for name in traits if name in vars(layer)]}"
@@ -153,14 +153,6 @@ def load_backbone(name: str, size: int, weights_file: str = "") -> Backbone:
     if weights_file not in ("", "random"):
         load_weights(model, weights.read_file(allowed(Path(weights_file))), weights_file)
     return Backbone(model, size, statistics, text_model)
-
-
-def bytes_to_download(name: str) -> int:
-    name = SHORT_NAMES.get(name, name).removeprefix("timm/")
-    if "/" not in name and timm.is_model(name):
-        with suppress(RuntimeError):  # An unknown tag, which loading explains.
-            name = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or name
-    return hub.bytes_to_download(name) if "/" in name else 0
 
 
 def load_weights(model: Any, state: weights.State, origin: object) -> None:
@@ -252,7 +244,13 @@ class Choice:
 
     @property
     def bytes_to_download(self) -> int:
-        return 0 if self.weights else bytes_to_download(self.name)
+        if self.weights:
+            return 0
+        name = SHORT_NAMES.get(self.name, self.name).removeprefix("timm/")
+        if "/" not in name and timm.is_model(name):
+            with suppress(RuntimeError):  # An unknown tag, which loading explains.
+                name = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or name
+        return hub.bytes_to_download(name) if "/" in name else 0
 
     def load(self, progress: Progress) -> Backbone:
         if size := self.bytes_to_download:

@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from gcd_core.data import images
-from gcd_core.data.images import Scaling
 from gcd_core.settings.schema import Framing
 
 CROP = 0.875
@@ -22,7 +21,7 @@ class Camera:
 
     size: int
     framing: Framing
-    scaling: Scaling = "stretch"
+    scaling: images.Scaling = "stretch"
 
     def clean(self, source: images.ImageSource) -> np.ndarray:
         """The view that is used for evaluation."""

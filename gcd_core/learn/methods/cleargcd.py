@@ -9,7 +9,6 @@ from pydantic import Field
 from torch import Tensor
 
 from gcd_core.cluster.geometry import group_means
-from gcd_core.cluster.outcomes import Round
 from gcd_core.learn.losses import STUDENT, bank_attraction, bank_repulsion, view_consistency
 from gcd_core.learn.methods.base import Batch, Task, to_numpy
 from gcd_core.learn.methods.legogcd import LegoGCD
@@ -48,13 +47,12 @@ class ClearGCD(LegoGCD):
         self.bank = torch.empty(0)
         self._classes = task.labels
 
-    def observe(self, epoch: int, features: Tensor) -> Round | None:
+    def observe(self, epoch: int, features: Tensor) -> None:
         """Refresh SSR's bank of known-class means, and the classes by which SVA picks partners."""
         super().observe(epoch, features)
         h, labels = self.adapter(features), self.task.labels
         self.bank = F.normalize(torch.from_numpy(group_means(to_numpy(h), labels, self.task.known)).to(h))
         self._classes = np.where(labels >= 0, labels, to_numpy(self.last_layer(h).argmax(dim=1)))
-        return None
 
     def patch_classes(self) -> np.ndarray | None:
         return self._classes if self.settings.sva else None

@@ -14,8 +14,7 @@ from gcd_core.cluster.select_k import labelled_accuracy
 from gcd_core.learn.heads import HEADS
 from gcd_core.learn.losses import mean_shift_contrastive, supervised_contrastive
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
-from gcd_core.settings.presets import PAPER_TRAINING
-from gcd_core.settings.schema import Share
+from gcd_core.settings.schema import PAPER_TRAINING, Share
 
 _MOST_SHIFTS = 19
 _BANK = 20_000

@@ -6,14 +6,13 @@ from gcd_core.cluster.kmeans import kmeans, semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.settings import schema
-from gcd_core.settings.presets import PAPER_BACKBONE
 
 
 class KMeans(Method):
     title = "k-means"
     rule = "k-means"
     needs_labels = False
-    paper = PAPER_BACKBONE
+    paper = schema.PAPER_BACKBONE
 
     class Settings(schema.Settings):
         pass
@@ -25,7 +24,7 @@ class KMeans(Method):
 
 class SemiSupervisedKMeans(Method):
     title = "Semi-supervised k-means"
-    paper = PAPER_BACKBONE | {"cosine": False}
+    paper = schema.PAPER_BACKBONE | {"cosine": False}
 
     class Settings(schema.Settings):
         cosine: bool = True

@@ -13,8 +13,7 @@ from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.learn import losses
 from gcd_core.learn.heads import BOTTLENECK, CosineLayer, ResidualHead, mlp
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
-from gcd_core.settings.presets import PAPER_TRAINING
-from gcd_core.settings.schema import Epochs, Temperature, Weight
+from gcd_core.settings.schema import PAPER_TRAINING, Epochs, Temperature, Weight
 
 
 class SimGCD(Method):

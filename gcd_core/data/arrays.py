@@ -1,18 +1,24 @@
-"""Ready-made feature vectors in a NumPy file."""
+"""Datasets that come as arrays in a file: feature vectors in NumPy's formats, and Hugging Face's images in Parquet."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.errors import GCDError, explaining
+from gcd_core.data.reading import Reading, listed
+from gcd_core.data.tables.labelling import headed_labels
+from gcd_core.data.tables.sheets import Sheet, cell_at, find_column, read_parquet, rows_of
+from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
 from gcd_core.support.files import digest
 
-SUFFIXES = (".npy", ".npz")
+NUMPY_SUFFIXES = (".npy", ".npz")
 _LARGEST = 1e15
 _READ_ERRORS = (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile)
+PARQUET_SUFFIX = ".parquet"
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -87,3 +93,48 @@ def _texts(array: np.ndarray) -> list[str]:
         return [str(int(value)) if value >= 0 else "" for value in array.tolist()]
     texts = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in array.tolist()]
     return ["" if text == "nan" else text for text in texts]  # NumPy turns a NaN among names into text.
+
+
+def read_packed(paths: Sequence[Path], reading: Reading, with_labels: bool) -> Listing:
+    """Images are named by their stored paths if those differ, and else by their row, counted from 0."""
+    if sum(path.stat().st_size for path in paths) > limits.ARRAY_BYTES:
+        raise GCDError(f"The Parquet data is over {limits.ARRAY_BYTES / 1024**3:.0f} GB. Give fewer files of it.")
+    listing = Listing([])
+    for path in paths:
+        said = _read_parquet(path, listing, reading, with_labels)
+        if len(listing.items) > limits.IMAGES:
+            raise GCDError(f"The Parquet data has more than {limits.IMAGES:,} rows. Give fewer files of it.")
+    listing.account.append(f"Read {listed([path.name for path in paths], 2)}, with {said}.")
+    names = {item.name for item in listing.items} - {""}
+    if len(names) < len(listing.items):
+        for row, item in enumerate(listing.items):
+            item.name = str(row)
+    return listing
+
+
+def _read_parquet(path: Path, listing: Listing, reading: Reading, with_labels: bool) -> str:
+    """Add the file's images, and say which columns were used."""
+    columns = read_parquet(path, limits.ARRAY_BYTES)
+    (_, header), *body = rows_of(columns)
+    sheet, values = Sheet(header, body), list(columns.values())
+    pictured = [at for at, column in enumerate(values) if any(map(_image_bytes, column))]
+    if not pictured:
+        raise GCDError(f"{path} holds no images. If it is a label table, give it as {option('labels')} with a folder.")
+    at = pictured[0] if reading.image_column is None else find_column(sheet, reading.image_column)
+    if at is None or at not in pictured or (len(pictured) > 1 and reading.image_column is None):
+        options = " or ".join(map(sheet.title, pictured))
+        raise GCDError(f"{path.name} has images in {options}. Choose with {option('image_column')}.")
+    labels = headed_labels(sheet, [at], reading, path.name) if with_labels else None
+    extras = [each for each in range(len(header)) if each not in (*pictured, *(labels.columns if labels else ()))]
+    for (number, cells), value in zip(body, values[at], strict=True):
+        label = labels.label(cells, f"{path.name}, row {number}") if labels else ""
+        others = {header[each]: cell_at(cells, each) for each in extras if cell_at(cells, each)}
+        listing.items.append(Item(cell_at(cells, at), _image_bytes(value), label, extras=others))
+    if labels is None:
+        return f"images in {sheet.title(at)} and no labels; {option('label_column')} names a column of them"
+    return f"images in {sheet.title(at)} and labels in {labels.title}"
+
+
+def _image_bytes(value: Any) -> bytes:
+    content = value.get("bytes") if isinstance(value, dict) else value
+    return content if isinstance(content, bytes) else b""
