@@ -13,7 +13,7 @@ from gcd_core.review import spot_check
 from gcd_core.runs.format import REFINED
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
-from gcd_core.support.text import is_placeholder
+from gcd_core.support.labels import is_placeholder
 from gcd_core.workflows.review import Review
 
 _REMEMBERED = 500

@@ -13,7 +13,8 @@ from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
 from gcd_core.review.issues import confounds
 from gcd_core.runs.reader import Run
-from gcd_core.support.text import is_placeholder, to_csv
+from gcd_core.support.labels import is_placeholder
+from gcd_core.support.text import to_csv
 
 _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {

@@ -6,7 +6,7 @@ from gcd_app import library
 from gcd_app.sections.selection import zipped
 from gcd_app.text import counted, plain, reporting
 from gcd_app.widgets import download, typed_path
-from gcd_core.export import folders
+from gcd_core.export import folders, report
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import to_csv
 from gcd_core.workflows.review import Review
@@ -19,9 +19,9 @@ def exports(run: Run) -> None:
     name = f"{run.folder.name} preview" if run.is_preview else run.path.name
     st.subheader("Tables and a report", anchor=False)
     with st.container(horizontal=True):
-        download("Excel workbook", lambda: folders.workbook(run), f"{name}.xlsx")
+        download("Excel workbook", lambda: report.workbook(run), f"{name}.xlsx")
         download("CSV", lambda: to_csv(run.predictions()), f"{name}.csv")
-        download("Report", lambda: folders.to_html(run), f"{name}.html")
+        download("Report", lambda: report.to_html(run), f"{name}.html")
     st.caption(
         "The tables have a row per image, and mark those that a person checked. The report is one HTML file with the "
         "counts, the spot check and a contact sheet per category."

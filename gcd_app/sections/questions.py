@@ -8,13 +8,13 @@ import streamlit as st
 from gcd_app import components, controls, library, steps
 from gcd_app.text import counted
 from gcd_app.widgets import table
-from gcd_core.export import folders
+from gcd_core.export import report
 from gcd_core.review import questions, spot_check
 from gcd_core.review.edits import steps_since_draw
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.questions import Question
 from gcd_core.runs.reader import Run
-from gcd_core.support.text import is_placeholder
+from gcd_core.support.labels import is_placeholder
 
 _AHEAD = 3
 _KINDS = {"unnamed": "Sheets for unnamed groups", "always": "Always sheets", "never": "One image at a time"}
@@ -49,7 +49,7 @@ def check(run: Run) -> None:
             size = controls.number("Images to draw", "draw", range(5, 2_001), 100, step=25, width=160)
             steps.button(run, "Draw at random", "check", primary=True, count=size)
     if result is not None:
-        table(folders.counts(state, result), "counts")
+        table(report.counts(state, result), "counts")
         st.caption("A category's true count allows for the images that it wrongly holds, and those that it lacks.")
 
 

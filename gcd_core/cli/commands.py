@@ -29,7 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
     def verb(name: str, summary: str, out: str | None = None) -> argparse.ArgumentParser:
         command = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if out:
-            command.add_argument("--out", type=Path, required=True, help=out)
+            command.add_argument("--out", type=lambda text: Path(text).expanduser(), required=True, help=out)
         return command
 
     train = verb("train", "Train a run, or resume an unfinished one.", "the run folder")

@@ -79,7 +79,7 @@ def _sweep(options: Namespace, progress: Progress) -> None:
 
 
 def _dry_run(options: Namespace, cells: list[dict[str, Any]], progress: Progress) -> None:
-    from gcd_core.workflows.sweep import plan
+    from gcd_core.workflows.plan import plan
 
     print(json.dumps(plan(_source(options), cells, progress, options.previews), indent=1))
 

@@ -15,7 +15,7 @@ from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.model import CategoryModel, Encoded
 from gcd_core.errors import BadValueError, GCDError
 from gcd_core.support import limits
-from gcd_core.support.text import read_labels, sorted_classes, with_new_names
+from gcd_core.support.labels import read_labels, sorted_classes, with_new_names
 
 
 class _NotFitted(GCDError, NotFittedError):  # type: ignore[misc]

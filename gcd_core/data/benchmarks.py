@@ -14,8 +14,9 @@ import numpy as np
 from PIL import Image
 from scipy.io import loadmat
 
-from gcd_core.data.dataset import Item, Listing, unpickle
+from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.folders import list_images
+from gcd_core.data.splits import unpickle
 from gcd_core.errors import explaining
 from gcd_core.support.files import assets, digest
 

@@ -21,7 +21,7 @@ from gcd_core.data.tables.image_column import ImageIndex
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
 from gcd_core.support.files import digest
-from gcd_core.support.text import Label, read_label, read_labels, sorted_classes
+from gcd_core.support.labels import Label, read_label, read_labels, sorted_classes
 
 _SAMPLES = 200
 """Images that are read to find the range of the pixels' values."""

@@ -11,8 +11,9 @@ from typing import Any
 from PIL.Image import Image
 
 from gcd_core.data import arrays, benchmarks, containers, folders, images, memory
-from gcd_core.data.dataset import Dataset, Item, Listing, hide_classes, split_benchmark
+from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
+from gcd_core.data.splits import hide_classes, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import PathLike, allowed

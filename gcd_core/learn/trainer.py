@@ -1,10 +1,9 @@
-"""The one training loop, and an estimate of its time and disk. It knows no method by name and sees no truth."""
+"""The one training loop. It knows no method by name and sees no truth."""
 
 import json
 import math
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +12,11 @@ import torch
 from torch import Tensor
 
 from gcd_core.errors import GCDError, option
-from gcd_core.learn.backbone.cache import SHARD
-from gcd_core.learn.backbone.devices import ShrinkingBatches, loss_scaler
-from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.encoders import CachedEncoder, Encoder, FreshEncoder, rate_setting
+from gcd_core.learn.backbone.devices import loss_scaler
+from gcd_core.learn.encoders import Encoder, rate_setting
 from gcd_core.learn.methods.base import Batch, Method
-from gcd_core.learn.registry import Recipe
 from gcd_core.settings.schema import TrainedSettings
 from gcd_core.support.files import write_bytes
-
-_FRESH_PASSES = 3.2
-"""Through the backbone, per image and epoch: two views, their gradients and the evaluation."""
-_CACHED_PASSES = 4
-"""Through the last block, per image and epoch: two views, the head and the evaluation."""
-_CPU_VIEWS = 6
-"""Enough to keep a CPU as busy as a full batch does."""
 
 
 class Trainer:
@@ -148,55 +137,3 @@ def model_state(tuned: dict[str, Tensor], method: Method) -> dict[str, Tensor]:
 def serialised(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     return safetensors.torch.save(on_cpu, metadata)
-
-
-def remaining_cost(encoder: Encoder, recipe: Recipe) -> tuple[float, int]:
-    """The seconds and the bytes of cache that a run still needs."""
-    if not isinstance(encoder, CachedEncoder | FreshEncoder):
-        return 0, 0
-    passes, settings, images = encoder.passes, encoder.settings, len(encoder.data.labels)
-    backbone, fresh = passes.backbone, settings.views == "fresh"
-    keys = [key for number in range(1 if fresh else int(settings.views)) for key in passes.keys(number)]
-    missing = sum(map(len, passes.cache.missing(keys)))
-    if settings.patching and not fresh:
-        missing += images * settings.patching.views
-
-    per_view = _seconds_per_view(passes.network, encoder.device)
-    seconds = per_view * missing
-    for other in encoder.others:
-        seconds += _seconds_per_view(other.network, encoder.device) * sum(map(len, other.cache.missing(other.keys(0))))
-    if fresh:
-        seconds += per_view * _FRESH_PASSES * images * settings.epochs
-    if not passes.with_tokens:
-        return seconds, 0
-    run, pixels = ShrinkingBatches(encoder.device, backbone.size), _blank_pixels(1, backbone.size)
-    block, tokens = backbone.last_block(), run(backbone.trunk, pixels).repeat(128, 1, 1)
-    step = _seconds_warm(lambda: torch.autograd.grad(block(tokens).sum(), block.block.attn.qkv.weight)[0].cpu())
-    seconds += _CACHED_PASSES * _images_drawn(recipe, images) * step / len(tokens)
-    return seconds, missing * backbone.bytes_per_view
-
-
-def _images_drawn(recipe: Recipe, images: int) -> int:
-    """By all training steps together, those that estimate K included."""
-    settings = recipe.settings
-    if not isinstance(settings, TrainedSettings):
-        return 0
-    pilot = math.prod(recipe.method.k_pilot) if settings.k == "auto" else 0
-    return (steps_per_epoch(settings, images) * settings.epochs + pilot) * min(settings.batch_size, images)
-
-
-def _seconds_per_view(backbone: Backbone, device: torch.device) -> float:
-    run = ShrinkingBatches(device, backbone.size)
-    pixels = _blank_pixels(min(run.size, _CPU_VIEWS if device.type == "cpu" else SHARD), backbone.size)
-    return _seconds_warm(lambda: run(backbone, pixels).cpu()) / len(pixels)
-
-
-def _blank_pixels(count: int, size: int) -> np.ndarray:
-    return np.zeros((count, size, size, 3), np.uint8)
-
-
-def _seconds_warm(work: Callable[[], object]) -> float:
-    work()
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began

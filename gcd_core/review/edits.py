@@ -14,7 +14,7 @@ from gcd_core.cluster.neighbours import neighbours
 from gcd_core.errors import GCDError
 from gcd_core.review.labels import FLAGS, ReviewState
 from gcd_core.support import limits
-from gcd_core.support.text import is_placeholder, more_placeholders, tidy_name
+from gcd_core.support.labels import is_placeholder, more_placeholders, tidy_name
 
 Edit = dict[str, Any]
 """`id`, `action` and its arguments. docs/run-folder.md lists them."""

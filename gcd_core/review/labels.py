@@ -14,7 +14,7 @@ from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import row_blocks
 from gcd_core.cluster.propagation import Evidence
 from gcd_core.errors import GCDError
-from gcd_core.support.text import folded, is_placeholder, tidy_name
+from gcd_core.support.labels import folded, is_placeholder, tidy_name
 
 EXCLUDED = -1
 IDS = ("label", "group", "drawn", "assigned")

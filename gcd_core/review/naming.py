@@ -11,7 +11,7 @@ from gcd_core.cluster.model import FEATURES
 from gcd_core.errors import GCDError
 from gcd_core.review.text_tower import text_tower
 from gcd_core.support.files import assets, read_arrays, write_arrays
-from gcd_core.support.text import folded
+from gcd_core.support.labels import folded
 
 NAME_LIST = "name-list.npz"
 MOST_NAMES = 2_000

@@ -20,7 +20,7 @@ from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder
 from gcd_core.support.files import read_arrays, read_json
-from gcd_core.support.text import is_placeholder
+from gcd_core.support.labels import is_placeholder
 
 OLD_EDITS = "edits-before-format-3.json"
 """A copy of the old log, made before the first new step replaces it."""

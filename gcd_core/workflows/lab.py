@@ -18,9 +18,10 @@ from gcd_core.data.dataset import Dataset, Listing, codes
 from gcd_core.data.images import thumbnail
 from gcd_core.errors import GCDError
 from gcd_core.evaluate.measures import accuracy, measure_collapse
-from gcd_core.learn.fitting import Epoch, SteeredTraining
+from gcd_core.learn.fitting import Epoch
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.registry import resolve
+from gcd_core.learn.steering import SteeredTraining
 from gcd_core.runs import writer
 from gcd_core.settings.lab import BATCH, BENCHES, EPOCHS, Change, Script, Setup
 from gcd_core.support.files import assets

@@ -22,8 +22,8 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import limits
 from gcd_core.support.files import write_bytes
+from gcd_core.support.labels import more_placeholders
 from gcd_core.support.progress import Progress
-from gcd_core.support.text import more_placeholders
 from gcd_core.workflows.record import Recorder
 
 

@@ -24,8 +24,8 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.store import Log
 from gcd_core.support.files import PathLike
+from gcd_core.support.labels import is_placeholder, more_placeholders, read_label, tidy_name
 from gcd_core.support.progress import Progress, silent
-from gcd_core.support.text import is_placeholder, more_placeholders, read_label, tidy_name
 
 _REQUESTS = 1_000
 

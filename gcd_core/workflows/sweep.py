@@ -1,37 +1,25 @@
-"""Train a grid of settings and seeds over one cache, or report what it would take without starting it.
+"""Train a grid of settings and seeds over one cache. Running it again skips what is done, and a new grid adds."""
 
-Running a sweep again skips what is done, and a new grid adds to it. A dry run of `train` is a grid of one cell.
-"""
-
-import base64
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from gcd_core.data.dataset import Dataset
-from gcd_core.data.images import thumbnail
-from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, option
-from gcd_core.learn import encoders, registry, trainer
+from gcd_core.learn import registry
 from gcd_core.learn.backbone import devices
-from gcd_core.learn.backbone.loading import Backbone, Choice
 from gcd_core.runs.format import SWEEP, VERSION
 from gcd_core.runs.sweep import Sweep
 from gcd_core.runs.writer import check_place, check_same_code
 from gcd_core.settings import catalogue, schema, stored
 from gcd_core.support.files import digest, write_json
-from gcd_core.support.progress import Progress, silent
-from gcd_core.workflows import corrections, train
-
-_PREVIEWS = 24
-_MAP_SECONDS = 1.5e-4
-"""A t-SNE frame and a clustering, per image, on two CPU cores."""
+from gcd_core.support.progress import Progress
+from gcd_core.workflows import train
 
 
 def resolve_cells(
@@ -128,62 +116,3 @@ def _register(folder: Path, dataset: Dataset, wanted: Sequence[registry.Recipe])
     described = {name: info.model_dump() for name, info in methods.items()}
     write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": cells, "chosen": chosen, "methods": described})
     return planned
-
-
-def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
-    """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
-    resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
-    dataset = corrections.load(source, progress)
-    recipe, *others = resolve_cells(cells, dataset.suggested)
-    for each in (recipe, *others):
-        each.check(dataset)
-    settings = recipe.settings
-    device = devices.choose_device(settings.device)
-    downloads = {}
-
-    def stand_in(choice: Choice, progress: Progress) -> Backbone:
-        """Random weights take the same time, so a dry run downloads none."""
-        if size := choice.bytes_to_download:
-            downloads[choice.name] = size
-        return replace(choice, weights="random").load(progress) if size else choice.load(progress)
-
-    encoder, notes = encoders.build_encoder(dataset.training, settings, device, silent, stand_in)
-    notes += [f"{name} will be downloaded once: {size / 1e6:,.0f} MB." for name, size in downloads.items()]
-    images = len(dataset)
-    seconds, cache_bytes = trainer.remaining_cost(encoder, recipe)
-    seconds += (settings.epochs + 10) * images * _MAP_SECONDS
-    copies = defaultdict(list)
-    for item in dataset.items:
-        copies[item.content].append(item.name)
-    found = {
-        "reading": dataset.account,
-        "warnings": dataset.warnings,
-        "images": images,
-        "unlabelled": int((dataset.labels < 0).sum()),
-        "labelled": dict(sorted(Counter(item.label for item in dataset.items if item.label).items())),
-        "has_truth": any(item.truth for item in dataset.items),
-        "skipped": dataset.skipped,
-        "duplicates": sorted(names for names in copies.values() if len(names) > 1),
-        "k": settings.k,
-        "device": str(device),
-        "seconds": round(seconds),
-        "cache_bytes": cache_bytes,
-        "download_bytes": sum(downloads.values()),
-        "notes": [*recipe.notes, *notes],
-    }
-    return found | {"previews": _previews(dataset)} if previews else found
-
-
-def _previews(dataset: Dataset) -> list[tuple[str, str, str]]:
-    """A few images of each of the first classes and of the unlabelled: the WebP in base 64, the name and the label."""
-    by_label = defaultdict(list)
-    for item in dataset.items:
-        by_label[item.label].append(item)
-    labels = [*dataset.known[: _PREVIEWS - 1], ""]
-    each = min(4, _PREVIEWS // len(labels))
-    return [
-        (base64.b64encode(thumbnail(item.source, 96)).decode(), item.name, label)
-        for label in labels
-        for item in by_label[label][:each]
-        if item.source is not None
-    ]

@@ -12,6 +12,7 @@ import gcd_core
 from benchmarks.server import serving
 from tests.app.keyboard import Person
 from tests.browser import click, open_tab, settle
+from tests.runs.test_format_2 import SETTINGS, STORED
 from tests.support import COLOURS, QUICK, write_images
 
 
@@ -209,3 +210,15 @@ def test_a_sheet_by_keyboard_and_a_lasso(page, app, own):
     assert pd.read_csv(download.value.path())["image"].tolist() == [
         page.locator("button.tile").first.get_attribute("title")
     ]
+
+
+def test_answering_goes_on_when_the_full_run_replaces_its_preview(page, app, home):
+    run = shutil.copytree(STORED / "auto-killed", home / "resumed")
+    page.goto(f"{app}/review?run=resumed&sheets=never")
+    person = Person(page, None)
+    (image,) = person.shown()
+    gcd_core.discover(STORED / "photos", run, **SETTINGS)
+    person.press(*"late", "Enter")
+    expect(page.get_by_text("Named 1 image late")).to_be_visible()
+    expect(page.get_by_text("This is a preview").or_(page.get_by_text("The full run is ready"))).to_have_count(0)
+    assert gcd_core.open_run(run).predictions().set_index("image")["category"][image] == "late"

@@ -15,8 +15,8 @@ from torchvision import datasets
 from gcd_core import GCDError
 from gcd_core.data import benchmarks
 from gcd_core.data.benchmarks import read_standard
-from gcd_core.data.dataset import labelled_half, read_split_file
 from gcd_core.data.source import Source
+from gcd_core.data.splits import labelled_half, read_split_file
 
 RNG = np.random.default_rng(0)
 

@@ -1,0 +1,94 @@
+"""Benchmark splits: which classes are known, and which of their images keep a label."""
+
+import codecs
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gcd_core.data.dataset import Listing
+from gcd_core.errors import GCDError, explaining, option
+from gcd_core.support.files import read_json
+
+_ALLOWED = {
+    ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
+    ("numpy.core.multiarray", "scalar"): np.int64(0).__reduce__()[0],
+    ("numpy.core.numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
+    ("numpy", "ndarray"): np.ndarray,
+    ("numpy", "dtype"): np.dtype,
+    ("_codecs", "encode"): codecs.encode,
+}
+
+
+def labelled_half(count: int) -> np.ndarray:
+    """The positions that GCD's released code labels: NumPy's legacy generator, seed 0, over the whole pool."""
+    return np.random.RandomState(0).choice(count, count // 2, replace=False)
+
+
+def split_benchmark(listing: Listing, known_classes: int | None, split_file: Path | None) -> None:
+    """Turn a fully labelled listing into a benchmark. Its items must be in the dataset's own order."""
+    for item in listing.items:
+        item.truth, item.label = item.truth or item.label, ""
+    classes = listing.classes or sorted({item.truth for item in listing.items} - {""})
+    if split_file is not None:
+        listing.old = read_split_file(split_file, classes)
+    elif known_classes is not None:
+        if not classes or not 0 <= known_classes <= len(classes):
+            raise GCDError(
+                f"{option('known_classes')} is {known_classes}, but the data has {len(classes)} classes. "
+                "It needs every image's class, as in class folders, and a number from 0 up to their count."
+            )
+        listing.old = classes[:known_classes]
+    old = set(listing.old)
+    pool = [item for item in listing.items if item.truth in old]
+    for position in labelled_half(len(pool)):
+        pool[position].label = pool[position].truth
+    true_classes = {item.truth for item in listing.items} - {""}
+    listing.suggested["k"] = max(2, len(true_classes))
+    listing.account.append(
+        f"Benchmark: {len(old)} of {len(true_classes)} classes are known, and half of their images keep a label."
+    )
+
+
+def read_split_file(path: Path, classes: Sequence[str]) -> list[str]:
+    """The known classes in a split file of SSB or GCD, or any JSON with indices or names under `known_classes`."""
+    fix = "Give a JSON or .pkl file with a list known_classes."
+    with explaining(f"{path} is not a split file", fix, Exception):  # A damaged pickle raises nearly any type.
+        content = unpickle(path) if path.suffix.lower() in (".pkl", ".pickle") else read_json(path)
+        known = content["Old"] if "Old" in content else content["known_classes"]
+        entries = [entry.item() if isinstance(entry, np.generic) else entry for entry in known]
+    for entry in entries:
+        if entry not in (range(len(classes)) if isinstance(entry, int) else classes):
+            raise GCDError(
+                f"{path} names class {entry!r}, which is not among the data's {len(classes)} classes. "
+                "Use the split file of this dataset."
+            )
+    return [classes[entry] if isinstance(entry, int) else entry for entry in entries]
+
+
+def hide_classes(listing: Listing, names: Sequence[str]) -> None:
+    """Withhold some classes' labels, to see whether they are found again."""
+    known = {item.label for item in listing.items}
+    for name in names:
+        if name not in known:
+            raise GCDError(f"No image is labelled '{name}', so it cannot be hidden. Check the spelling.")
+    listing.old = [name for name in listing.old if name not in names]
+    for item in listing.items:
+        if item.label in names:
+            item.hidden, item.label = item.label, ""
+        if item.earlier in names:
+            item.earlier = ""
+
+
+class _ValuesOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (key := (module.replace("numpy._core", "numpy.core"), name)) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it holds code, {module}.{name}, which was not run")
+        return _ALLOWED[key]
+
+
+def unpickle(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return _ValuesOnly(stream, encoding="latin1").load()

@@ -1,0 +1,79 @@
+"""What a run or a sweep would involve, found without starting it."""
+
+import base64
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any
+
+from gcd_core.data.dataset import Dataset
+from gcd_core.data.images import thumbnail
+from gcd_core.data.source import Source
+from gcd_core.learn import encoders, timing
+from gcd_core.learn.backbone import devices
+from gcd_core.learn.backbone.loading import Backbone, Choice
+from gcd_core.support.progress import Progress, silent
+from gcd_core.workflows import corrections
+from gcd_core.workflows.sweep import resolve_cells
+
+_PREVIEWS = 24
+_MAP_SECONDS = 1.5e-4
+"""A t-SNE frame and a clustering, per image, on two CPU cores."""
+
+
+def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
+    """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
+    resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
+    dataset = corrections.load(source, progress)
+    recipe, *others = resolve_cells(cells, dataset.suggested)
+    for each in (recipe, *others):
+        each.check(dataset)
+    settings = recipe.settings
+    device = devices.choose_device(settings.device)
+    downloads = {}
+
+    def stand_in(choice: Choice, progress: Progress) -> Backbone:
+        """Random weights take the same time, so a dry run downloads none."""
+        if size := choice.bytes_to_download:
+            downloads[choice.name] = size
+        return replace(choice, weights="random").load(progress) if size else choice.load(progress)
+
+    encoder, notes = encoders.build_encoder(dataset.training, settings, device, silent, stand_in)
+    notes += [f"{name} will be downloaded once: {size / 1e6:,.0f} MB." for name, size in downloads.items()]
+    images = len(dataset)
+    seconds, cache_bytes = timing.remaining_cost(encoder, recipe)
+    seconds += (settings.epochs + 10) * images * _MAP_SECONDS
+    copies = defaultdict(list)
+    for item in dataset.items:
+        copies[item.content].append(item.name)
+    found = {
+        "reading": dataset.account,
+        "warnings": dataset.warnings,
+        "images": images,
+        "unlabelled": int((dataset.labels < 0).sum()),
+        "labelled": dict(sorted(Counter(item.label for item in dataset.items if item.label).items())),
+        "has_truth": any(item.truth for item in dataset.items),
+        "skipped": dataset.skipped,
+        "duplicates": sorted(names for names in copies.values() if len(names) > 1),
+        "k": settings.k,
+        "device": str(device),
+        "seconds": round(seconds),
+        "cache_bytes": cache_bytes,
+        "download_bytes": sum(downloads.values()),
+        "notes": [*recipe.notes, *notes],
+    }
+    return found | {"previews": _previews(dataset)} if previews else found
+
+
+def _previews(dataset: Dataset) -> list[tuple[str, str, str]]:
+    """A few images of each of the first classes and of the unlabelled: the WebP in base 64, the name and the label."""
+    by_label = defaultdict(list)
+    for item in dataset.items:
+        by_label[item.label].append(item)
+    labels = [*dataset.known[: _PREVIEWS - 1], ""]
+    each = min(4, _PREVIEWS // len(labels))
+    return [
+        (base64.b64encode(thumbnail(item.source, 96)).decode(), item.name, label)
+        for label in labels
+        for item in by_label[label][:each]
+        if item.source is not None
+    ]
