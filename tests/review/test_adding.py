@@ -6,6 +6,8 @@ import pytest
 import gcd_core
 from gcd_core import GCDError, Review
 from gcd_core.cli import main
+from gcd_core.cluster.arrivals import sort_arrivals
+from gcd_core.cluster.geometry import normalise
 from tests.support import QUICK, blobs, contents, write_images
 
 
@@ -69,3 +71,15 @@ def test_an_array_keeps_its_order_and_a_repeat_never_hides_later_answers(review,
     review.answer({"60": "fox"})
     with pytest.raises(GCDError, match="before the latest steps"):
         gcd_core.add(review.run, batch, tmp_path / "later")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_more_of_the_same_classes_in_any_proportion_is_nothing_new(seed):
+    rng = np.random.default_rng(seed)
+    centres, earlier = rng.normal(size=(8, 64)), np.repeat(np.arange(8), 60)
+    later = rng.choice(8, rng.integers(20, 400), p=rng.dirichlet(np.full(8, 0.1 + seed)))
+    old, new = (normalise(centres[truth] + rng.normal(size=(len(truth), 64))) for truth in (earlier, later))
+    assert (sort_arrivals(old, earlier, new) >= 0).mean() <= 0.01
+    unseen = normalise(rng.normal(size=64) + rng.normal(size=(40, 64)))
+    found = sort_arrivals(old, earlier, np.vstack([new, unseen]))[-40:]
+    assert (found == 0).mean() >= 0.9
