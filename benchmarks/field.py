@@ -11,14 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.cluster import HDBSCAN
-from sklearn.decomposition import PCA
 
 from benchmarks import common
+from benchmarks.peers import BUILT_IN, PEERS
 from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.linkage import ward_tree
 from gcd_core.cluster.matching import name_clusters
-from gcd_core.cluster.neighbours import vote
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
 from gcd_core.data.source import Source
 from gcd_core.evaluate.measures import SCORES, accuracy, by_name
@@ -32,9 +29,8 @@ from gcd_core.workflows.train import train_alone
 
 CONDITIONS = ("half", "few", "tail", "none")
 MEASURES = ("all", "by_name", "balanced")
-WARD, DENSITY = "Ward", "HDBSCAN"
 
-METHODS: dict[str, dict[str, Any]] = {"auto": {}, WARD: {}, DENSITY: {}}
+METHODS: dict[str, dict[str, Any]] = {name: {} for name in ("auto", *BUILT_IN)}
 for _name in ("ss-kmeans", "ncgcd", "simgcd"):
     METHODS[_name] = {"method": _name}
     METHODS[f"{_name} siglip"] = {"method": _name, "backbone": "siglip@160", "views": 1}  # As the default sees it.
@@ -82,14 +78,6 @@ def frozen_features(dataset: Dataset, settings: dict[str, Any]) -> np.ndarray:
     return normalise(np.hstack([normalise(each - each.mean(axis=0)) for each in parts]))
 
 
-def by_density(features: np.ndarray) -> np.ndarray:
-    """On 50 principal components. Images that it calls noise take their neighbours' cluster."""
-    points = PCA(min(50, *features.shape), random_state=0).fit_transform(features)
-    clusters = HDBSCAN(min_cluster_size=5, copy=True).fit_predict(normalise(points))
-    found = clusters >= 0
-    return vote(features, features[found], clusters[found]) if found.any() else np.zeros_like(clusters)
-
-
 def scored(dataset: Dataset, clusters: np.ndarray) -> dict[str, Any]:
     """A clustering that saw no label. Each known class then names the cluster that holds its labelled images."""
     k, unlabelled = max(clusters.max() + 1, len(dataset.known)), dataset.labels < 0
@@ -101,13 +89,11 @@ def scored(dataset: Dataset, clusters: np.ndarray) -> dict[str, Any]:
 
 
 def measure(row: str, dataset: Dataset, shared: dict[str, Any], folder: Path) -> dict[str, Any] | None:
-    """None for a method that needs labels, where there are none. Ward is given the K that `auto` chose."""
-    if row == WARD:
+    """None for a method that needs labels, where there are none. Ward and FINCH are given the K that `auto` chose."""
+    if row in PEERS:
         default = measure("auto", dataset, shared, folder)
         assert default is not None
-        return scored(dataset, ward_tree(frozen_features(dataset, shared), k=default["k"]).cut(default["k"]))
-    if row == DENSITY:
-        return scored(dataset, by_density(frozen_features(dataset, shared)))
+        return scored(dataset, PEERS[row](frozen_features(dataset, shared), default["k"], shared["seed"]))
     recipe = resolve({"record": "final", **shared, **(METHODS | ABLATIONS)[row]})
     if recipe.method.needs_labels and not dataset.known:
         return None
@@ -137,8 +123,9 @@ def main() -> None:
     command.add_argument("folders", nargs="+", type=Path, help="folders of class folders")
     command.add_argument("--out", type=Path, default=Path("runs/.field"), help="a working folder")
     command.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
-    command.add_argument("--rows", nargs="+", choices=METHODS | ABLATIONS, default=list(METHODS))
+    command.add_argument("--rows", nargs="+", choices=[*(METHODS | ABLATIONS | PEERS)], default=list(METHODS))
     command.add_argument("--ablations", dest="rows", action="store_const", const=list(ABLATIONS))
+    command.add_argument("--peers", dest="rows", action="store_const", const=["auto", *PEERS])
     command.add_argument("--splits", nargs="+", type=int, default=[0, 1, 2], help="each is also its run's seed")
     command.add_argument("--k-given", action="store_true")
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="for every row")

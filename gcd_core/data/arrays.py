@@ -54,11 +54,18 @@ def check_numbers(array: np.ndarray, title: str) -> None:
         raise GCDError(f"{title} reaches {peak:.1e}, too large to square in 32 bits. Scale it below {_LARGEST:.0e}.")
 
 
+def check_directions(features: np.ndarray, title: str) -> None:
+    """A vector of zeros, as a failed extraction leaves, has no direction and would land in any category."""
+    if len(rows := np.flatnonzero(~features.reshape(len(features), -1).any(axis=1))):
+        raise GCDError(f"{title} is all zeros in row {rows[0]}, and {len(rows) - 1:,} more. Remove or recompute those.")
+
+
 def read_vectors(path: Path) -> Listing:
     arrays = read_arrays(path)
     features = numbers(arrays, "features", path)
     if len(features) > 1 and (features.min(axis=0) == features.max(axis=0)).all():
         raise GCDError(f"Every vector in {path} is the same, so nothing tells the rows apart. Compute them again.")
+    check_directions(features, f"'features' in {path}")
     return list_vectors(features if features.ndim == 3 else features[:, None], arrays, path)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from PIL import Image
 
 from gcd_core.data import containers
-from gcd_core.data.arrays import check_numbers
+from gcd_core.data.arrays import check_directions, check_numbers
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.images import UnreadableImage
 from gcd_core.data.tables.image_column import ImageIndex
@@ -115,6 +115,7 @@ def _vectors(container: containers.Container, keys: list[str]) -> list[Item]:
     if vectors.dtype.kind not in "fiub" or not vectors.size:
         raise GCDError(f"The data's rows are {vectors.dtype} of shape {vectors.shape[2:]}. Features must be numbers.")
     check_numbers(vectors[:, 0] if vectors.shape[1] == 1 else vectors, "The data")
+    check_directions(vectors, "The data")
     return [Item(key, content=digest(row.tobytes()), vectors=row) for key, row in zip(keys, vectors, strict=True)]
 
 

@@ -41,8 +41,10 @@ class Trainer:
             }
             for name, tensor in self.parameters.items()
         ]
-        self.optimiser = torch.optim.SGD(groups, settings.lr, momentum=0.9, fused=encoder.device.type != "mps")
         self._scaler = loss_scaler(encoder.device)
+        # When a scaler skips the first step, fused SGD keeps a momentum that it never filled.
+        fused = encoder.device.type != "mps" and not self._scaler.is_enabled()
+        self.optimiser = torch.optim.SGD(groups, settings.lr, momentum=0.9, fused=fused)
 
     @torch.random.fork_rng(devices=[])
     def train_epoch(self, completed: int) -> dict[str, float]:

@@ -138,3 +138,11 @@ def test_bad_input_is_explained_in_pythons_terms(data, arguments, words):
     with pytest.raises(GCDError, match=words) as caught:
         gcd_core.discover(data, **arguments)
     assert "--" not in str(caught.value)
+
+
+def test_rows_of_zeros_are_refused_by_number(tmp_path):
+    features = np.eye(6, 4)
+    np.save(tmp_path / "features.npy", features)
+    for data in (features, tmp_path / "features.npy"):
+        with pytest.raises(gcd_core.GCDError, match="all zeros in row 4, and 1 more"):
+            gcd_core.discover(data)

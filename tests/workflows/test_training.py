@@ -8,10 +8,14 @@ import torch
 
 import gcd_core
 from gcd_core import GCDError
+from gcd_core.data.dataset import TrainingSet
+from gcd_core.learn import trainer
+from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.methods import cms
 from gcd_core.learn.methods.base import Batch, Task
 from gcd_core.learn.registry import BUILT_IN, resolve
 from gcd_core.learn.trainer import draw_batches, steps_per_epoch
+from gcd_core.support.progress import silent
 from tests.support import QUICK, TINY, blobs, contents, write_images, write_vectors
 
 TRAINED = [name for name in BUILT_IN if "lr" in BUILT_IN[name].Settings.by_name()]
@@ -192,3 +196,22 @@ def test_a_large_set_is_sampled_and_its_cheaper_read_outs_change_no_result(tmp_p
     large = gcd_core.discover(points, tmp_path / "large", **settings)
     assert large.predictions().equals(usual.predictions())
     assert (large.category_at(1) == usual.category_at(1)).mean() > 0.95
+
+
+def test_a_first_step_that_overflows_leaves_no_momentum(monkeypatch):
+    """As in float16, where the loss scale starts too high and the first steps are skipped."""
+    monkeypatch.setattr(trainer, "loss_scaler", lambda device: torch.amp.GradScaler("cpu", init_scale=float("inf")))
+    points, _, labels = blobs()
+    recipe = resolve({"method": "simgcd", "hidden": 8, "device": "cpu"})
+    data = TrainingSet([None] * 120, list(map(str, range(120))), labels, points[:, None])
+    encoder, _ = build_encoder(data, recipe.settings, torch.device("cpu"), silent)
+    encoder.start()
+    method = recipe.build_on(encoder, 4)
+    with torch.no_grad():
+        method.observe(0, encoder.frozen)
+    training = trainer.Trainer(encoder, method, recipe.settings, steps=1)
+    before = [tensor.clone() for tensor in training.parameters.values()]
+    encoder.prepare(4, patched=False)
+    training.train_epoch(0)
+    assert all(map(torch.equal, before, training.parameters.values()))
+    assert not any(state.get("momentum_buffer") is not None for state in training.optimiser.state.values())
