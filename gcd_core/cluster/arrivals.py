@@ -16,6 +16,8 @@ _STRAYS = 0.1
 """Earlier images are this many times as common in an unseen class's branch as in the category around it."""
 _PRIOR = 10
 """A category's rate is drawn to the whole batch's, as by this many images."""
+_PENALTY = 5.0
+"""Log-odds penalty for opening a new category. At 4 familiar images form some, and at 6 small classes fail to."""
 
 
 def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -40,20 +42,16 @@ def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray) ->
 
 
 def _best_branches(tree: Tree, odds: np.ndarray, coarsest: int) -> list[list[int]]:
-    """The leaves of the disjoint branches, within the cut at `coarsest`, with the most log odds less a penalty.
-
-    The penalty is log n for each, since a tree of n points offers about n branches to be lucky in.
-    """
-    penalty = np.log(len(odds))
+    """The leaves of the disjoint branches, within the cut at `coarsest`, with the most log odds less the penalty."""
     total, top = np.bincount(tree.leaf, odds), np.arange(tree.leaves)
     leaves = {leaf: [leaf] for leaf in range(tree.leaves)}
-    best = np.maximum(total - penalty, 0)
+    best = np.maximum(total - _PENALTY, 0)
     chosen = {leaf: [[leaf]] if best[leaf] else [] for leaf in leaves}
     for pair in tree.merges[: max(0, tree.leaves - coarsest)]:
         a, b = top[pair].tolist()
         top[leaves[b]] = a
         leaves[a], chosen[a] = leaves[a] + leaves.pop(b), chosen[a] + chosen.pop(b)
         total[a], best[a] = total[a] + total[b], best[a] + best[b]
-        if total[a] - penalty > best[a]:
-            best[a], chosen[a] = total[a] - penalty, [leaves[a]]
+        if total[a] - _PENALTY > best[a]:
+            best[a], chosen[a] = total[a] - _PENALTY, [leaves[a]]
     return [branch for branches in chosen.values() for branch in branches]
