@@ -108,6 +108,8 @@ def replay(state: ReviewState, change: Change, later: Sequence[Edit]) -> tuple[R
     )
     theirs = state.rows(image for step in later for image in images_of(step))
     clashes |= len(set(live)) < len(live) or _said(state, theirs) != _said(result, theirs)
+    if not is_exact:  # It must not put images back into a category that is gone.
+        clashes |= bool(result.retired & {*result.label[change.rows].tolist(), *result.group[change.rows].tolist()})
     if (old.refinement, old.cut) != (new.refinement, new.cut):
         clashes |= any(step["action"] not in (*ABOUT_IMAGES, "check") for step in later)
     if clashes:

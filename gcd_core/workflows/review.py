@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -192,16 +192,20 @@ class Review:
             store, state = self.run.store, log.state
             edit = {"id": request, "action": action, **arguments(state), "by": self._by, "revision": log.revision + 1}
             self._refuse_if_stale(log, edit)
-            base = state
-            if action == "cut":  # From before the latest cuts, so that sliding back restores the groups' numbers.
-                for earlier in takewhile(lambda step: step["action"] == "cut", reversed(log.edits)):
-                    base, _ = replay(base, store.change(earlier).reversed(), [])
-            after = edits.apply(base, edit, store.model)
+            after = edits.apply(self._before_cuts(log) if action == "cut" else state, edit, store.model)
             after = after.solved(store.model(after.refinement), state)
             edit["moved"] = int(((after.category != state.category) & after.open).sum())
             undone = [step for step in log.undone if not self._owns(step)]
             self._save(log, after, [*log.edits, edit], undone, request, {request: Change.between(state, after)})
             return edit
+
+    def _before_cuts(self, log: Log) -> ReviewState:
+        """A cut starts from before the latest ones where it can, so that sliding back restores the groups' numbers."""
+        state = log.state
+        with suppress(GCDError):
+            for cut in takewhile(lambda step: step["action"] == "cut", reversed(log.edits)):
+                state, _ = replay(state, self.run.store.change(cut).reversed(), [])
+        return state
 
     def _replay(self, step_id: str | None, undoing: bool) -> None:
         with self._locked() as (log, request):
@@ -277,9 +281,7 @@ class Review:
 
     def _merging(self, state: ReviewState, category: str, into: str) -> Edit:
         source, target = self._id(state, category), self._id(state, into)
-        name = next(
-            (each for at in (target, source) if not is_placeholder(each := state.names[at])), state.names[target]
-        )
+        name = min(state.names[target], state.names[source], key=is_placeholder)
         typical = self._typical(state, source) + self._typical(state, target)
         return {"category": source, "into": target, "name": name, "typical": typical}
 
