@@ -55,7 +55,8 @@ def model(run: RunFolder, refinement: str) -> CategoryModel:
     loaded = CategoryModel.load(folder, own)
     if loaded.space is None or own["frozen"].any():
         return loaded
-    space = Space(loaded.space.whitenings[:1], np.ones(1), frozen_share=0)  # With no share, they were all zero.
+    # With no share, the frozen coordinates were all zero. The first backbone's features give them again.
+    space = Space(loaded.space.whitenings[:1], np.ones(1), frozen_share=0, trained=True)
     return replace(loaded, space=space, frozen=space.frozen([unit(loaded.features)]), stored=loaded.tree.to_arrays())
 
 
