@@ -32,7 +32,7 @@ def batches(whole: Dataset, seed: int, all_unseen: bool) -> tuple[Dataset, list[
 def measure(whole: Dataset, seed: int, all_unseen: bool, folder: Path) -> dict[str, float]:
     """A class has a category of its own if most of its images are in a new one, and are most of it."""
     first, second = batches(whole, seed, all_unseen)
-    with reviewing(first_run(first, seed, folder, int8=True)) as review:
+    with reviewing(first_run(first, seed, folder)) as review:
         Person(review.run).answer(review, 2 * len(first.classes))
         before = review.run.predictions().set_index("image")["category"]
         after = add(review.run.path, [item.source for item in second]).predictions()

@@ -39,16 +39,11 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "auto": {},
     "one backbone": {"backbone": "dinov2-small"},
     "equal weights": {"weighing": False},
-    "Ward for communities": {"clustering": "ss-ward"},
-    "K from the labels": {"k_estimator": "frozen"},
-    "no diffusion": {"diffusion": False},
+    "one view": {"views": 1},
     "no whitening": {"whitening": False},
     "no grouping of duplicates": {"duplicates": False},
-    "frozen features only": {"frozen_share": 1, "epochs": 1},
-    "trained features only": {"frozen_share": 0},
-    "no least steps": {"least_steps": 1},
-    "one warm-up epoch": {"warmup": 1},
-    "no alignment": {"beta": 0},
+    "Ward for communities": {"clustering": "ss-ward"},
+    "10 epochs of training": {"epochs": 10},
 }
 
 
@@ -69,12 +64,18 @@ def under(condition: str, whole: Dataset, seed: int) -> Dataset:
     return Dataset(Listing(items), whole.origin)
 
 
-def frozen_features(dataset: Dataset, settings: dict[str, Any]) -> np.ndarray:
-    """The default's backbones, each centred and normalised, in equal shares."""
+def backbone_features(dataset: Dataset, settings: dict[str, Any]) -> list[np.ndarray]:
+    """What the default's backbones give it: images × views × width in each."""
     chosen = resolve(settings).settings
     encoder, _ = build_encoder(dataset.training, chosen, choose_device(chosen.device), silent)
     encoder.start()
-    parts = [normalise(each) for each in (to_numpy(encoder.frozen), *encoder.other_features())]
+    encoder.prepare(k=2, patched=False)
+    return [to_numpy(encoder.frozen_views()), *(each[:, None] for each in encoder.other_features())]
+
+
+def frozen_features(dataset: Dataset, settings: dict[str, Any]) -> np.ndarray:
+    """The clean views, each backbone's centred and normalised, in equal shares."""
+    parts = [normalise(views[:, 0]) for views in backbone_features(dataset, settings)]
     return normalise(np.hstack([normalise(each - each.mean(axis=0)) for each in parts]))
 
 
@@ -97,8 +98,16 @@ def measure(row: str, dataset: Dataset, shared: dict[str, Any], folder: Path) ->
     recipe = resolve({"record": "final", **shared, **(METHODS | ABLATIONS)[row]})
     if recipe.method.needs_labels and not dataset.known:
         return None
-    summary = train_alone(dataset, recipe, folder / row, silent).summary
-    return {name: summary[name] for name in (*MEASURES, "k")}
+    run = train_alone(dataset, recipe, folder / row, silent)
+    truth = pd.Series({item.name: item.truth for item in dataset.items})
+    rare = rare_classes(truth, run.predictions().set_index("image")["category"])
+    return {name: run.summary[name] for name in (*MEASURES, "k")} | {"rare": len(rare), "rare_found": rare.sum()}
+
+
+def rare_classes(truth: pd.Series, category: pd.Series) -> pd.Series:
+    """For each class of 4 to 8 images, whether it is the majority of some category."""
+    counts = pd.crosstab(truth, category)
+    return (counts > counts.sum() / 2).any(axis=1)[counts.sum(axis=1).between(4, 8)]
 
 
 def tables(results: pd.DataFrame) -> str:
@@ -111,9 +120,11 @@ def tables(results: pd.DataFrame) -> str:
                 name: f"{100 * each['all'].mean():.1f} ({each['k'].mean():.0f})" for name, each in own.groupby("set")
             }
             splits = own.groupby("split")[list(MEASURES)].mean().dropna(axis=1)
-            lines.append(
-                {f"`{condition}`": row, **sets, **{SCORES[name]: common.mean_and_sd(splits[name]) for name in splits}}
-            )
+            means = {SCORES[name]: common.mean_and_sd(splits[name]) for name in splits}
+            error = (own["k"] / own["classes"] - 1).abs().groupby(own["set"]).mean().median()
+            lines.append({f"`{condition}`": row, **sets, **means, "Median error of K": f"{error:.0%}"})
+            if "rare" in own and own["rare"].sum():
+                lines[-1]["Rare classes found"] = f"{own['rare_found'].sum() / own['rare'].sum():.0%}"
         parts.append(common.markdown(pd.DataFrame(lines)))
     return "\n".join(parts)
 
@@ -140,7 +151,7 @@ def main() -> None:
             dataset, case = under(condition, whole, split), {"set": folder.name, "condition": condition, "split": split}
             for row in options.rows:
                 if scores := measure(row, dataset, shared, options.out / folder.name / f"{condition}-{split}"):
-                    results.append({**case, "row": row, **scores})
+                    results.append({**case, "row": row, "classes": len(whole.known), **scores})
     print(tables(pd.DataFrame(results).astype(dict.fromkeys(MEASURES, float))))
 
 

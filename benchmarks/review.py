@@ -56,10 +56,10 @@ class Person:
         return zip(BUDGETS, np.diff(totals, prepend=0).tolist(), strict=True)
 
 
-def first_run(dataset: Dataset, seed: int, folder: Path, int8: bool = False) -> Run:
+def first_run(dataset: Dataset, seed: int, folder: Path) -> Run:
     return train_alone(
         dataset,
-        resolve({"image_size": 112, "int8": int8, "seed": seed, "map_points": 50, "record": "full"}),
+        resolve({"image_size": 112, "seed": seed, "map_points": 50, "record": "full"}),
         folder,
         silent,
     )

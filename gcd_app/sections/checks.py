@@ -16,9 +16,9 @@ from gcd_core.settings import catalogue
 from gcd_core.support import read_only
 
 _BY_BITS = (
-    "Each image is linked to those most like it. The curve shows how well K categories describe a random walk along "
-    "the links: it is highest where the walk seldom leaves a category. The grey band is the plausible range. K can "
-    "lie off the top when many labels show how large a class is."
+    "Each image is linked to those most like it. The curve shows how well the best K categories explain those links "
+    "and the labels: it is highest where categories are small and few links cross between them. The grey band is "
+    "the plausible range."
 )
 _BY_LABELS = (
     "All images were clustered into K groups without labels, and the groups were checked against the labels. "
@@ -82,11 +82,14 @@ def _has_command(run: Run) -> bool:
 
 
 def _evidence_for_k(run: Run) -> None:
-    st.subheader(f"Why K = {len(run.names)} categories?", anchor=False)
+    st.subheader(f"Why K = {run.k} categories?", anchor=False)
     if run.k_evidence.empty:
         st.caption("K was given, not estimated. Leave it on auto to see the evidence for a number.")
         return
-    figure = charts.k_evidence(run.k_evidence, len(run.names), run.summary.get("k_range"))
+    if "clouds" in run.k_evidence:
+        st.caption("The images form that many separate, round clouds, so no other number comes near.")
+        return
+    figure = charts.k_evidence(run.k_evidence, run.k, run.summary.get("k_range"))
     chart(figure, _BY_BITS if "bits" in run.k_evidence else _BY_LABELS, "evidence-for-k")
 
 

@@ -12,7 +12,7 @@ def describe(run: Run) -> str:
         run.method_info.title,
         f"{len(run.labels):,} images, {(run.labels >= 0).sum():,} labelled",
         f"{len(run.manifest.known) or 'no'} known {'class' if len(run.manifest.known) == 1 else 'classes'}",
-        f"K = {len(run.names)} categories ({origin_of_k(run)})",
+        f"K = {run.k} categories ({origin_of_k(run)})",
         f"seed {run.settings['seed']}",
     ]
     return " · ".join(["Preview", *parts] if run.is_preview else parts)

@@ -5,6 +5,7 @@ from openTSNE import TSNEEmbedding
 from openTSNE.affinity import PerplexityBasedNN
 from openTSNE.nearest_neighbors import PrecomputedNeighbors
 from scipy.linalg import orthogonal_procrustes
+from sklearn.utils.extmath import randomized_svd
 
 from gcd_core.cluster.neighbours import neighbours, other_neighbours
 
@@ -56,5 +57,5 @@ def _bring_in_strays(frame: np.ndarray, nearby: np.ndarray) -> np.ndarray:
 
 
 def _principal_plane(embedding: np.ndarray) -> np.ndarray:
-    centred = np.pad(embedding - embedding.mean(axis=0), ((0, 0), (0, 1)))
-    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    centred = np.pad(embedding - embedding.mean(axis=0), ((0, 1), (0, 1)))
+    return np.asarray(centred[:-1] @ randomized_svd(centred, 2, random_state=0)[2].T)

@@ -1,57 +1,53 @@
 """Find the classes in a new batch of images that the earlier ones lack.
 
-Old and new images are clustered together. In a class that was seen before they mix at one rate, which differs from
-class to class. A branch of the tree that holds almost only new images, against that rate, is a class that was not.
+Old and new images are clustered together, by the criterion of `communities`, with "new" as the evidence that labels
+are there. In a class that was seen before they mix at one rate, which differs from class to class. A branch that
+holds almost only new images, against that rate, is a class that was not.
 """
 
 import numpy as np
 
+from gcd_core.cluster import params
+from gcd_core.cluster.clouds import find_clouds
 from gcd_core.cluster.communities import Communities
-from gcd_core.cluster.graph import Neighbours
-from gcd_core.cluster.linkage import Tree
+from gcd_core.cluster.geometry import even_sample
+from gcd_core.cluster.graph import NeighbourGraph
 from gcd_core.cluster.neighbours import vote
 from gcd_core.cluster.space import fit_whitening
 
-_STRAYS = 0.1
-"""Earlier images are this many times as common in an unseen class's branch as in the category around it."""
-_PRIOR = 10
-"""A category's rate is drawn to the whole batch's, as by this many images."""
-_PENALTY = 5.0
-"""Log-odds penalty for opening a new category. At 4 familiar images form some, and at 6 small classes fail to."""
 
-
-def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray) -> np.ndarray:
+def sort_arrivals(earlier: np.ndarray, category: np.ndarray, new: np.ndarray, whiten: bool = True) -> np.ndarray:
     """For each new point, -1 if its class was seen before, or else a new category's number from 0, the largest first.
 
-    Give untrained coordinates, since training draws every image towards a seen class. They are whitened again, by the
-    earlier images' categories.
+    Give untrained coordinates, since training draws every image towards a seen class. Plain clouds are new if they
+    hold no more than strays of the earlier categories.
     """
-    points = np.vstack([earlier, new])
-    points = fit_whitening(points, np.append(category, np.full(len(new), -1)), floor=3)(points)
-    is_new, expected = np.arange(len(points)) >= len(earlier), 2 * len(np.unique(category))
-    found = Communities(points, Neighbours(points, expected, seed=0), np.full(len(points), -1), expected)
-    nearest = np.append(category, vote(points[is_new], points[~is_new], category))
-    rate = ((np.bincount(nearest, is_new) + _PRIOR * is_new.mean()) / (np.bincount(nearest) + _PRIOR))[nearest]
-    odds = np.log(np.where(is_new, (1 - _STRAYS * (1 - rate)) / rate, _STRAYS))
-
-    result, leaf = np.full(len(new), -1), found.tree.leaf[is_new]
-    branches = [np.isin(leaf, leaves) for leaves in _best_branches(found.tree, odds, found.k_range.fewest)]
-    for number, members in enumerate(sorted(branches, key=lambda members: -members.sum())):
-        result[members] = number
-    return result
+    clouds = find_clouds(np.vstack([earlier, new]), np.full(len(earlier) + len(new), -1), seed=0)
+    if clouds is None:
+        found = _unseen_branches(earlier, category, new, whiten)
+    else:
+        held = np.bincount(clouds[: len(earlier)], 1 / np.bincount(category)[category], clouds.max() + 1)
+        found = np.where(held[clouds] < params.STRAYS, clouds, -1)[len(earlier) :]
+    _, part, sizes = np.unique(found[found >= 0], return_inverse=True, return_counts=True)
+    found[found >= 0] = np.argsort(np.argsort(-sizes, kind="stable"))[part]
+    return found
 
 
-def _best_branches(tree: Tree, odds: np.ndarray, coarsest: int) -> list[list[int]]:
-    """The leaves of the disjoint branches, within the cut at `coarsest`, with the most log odds less the penalty."""
-    total, top = np.bincount(tree.leaf, odds), np.arange(tree.leaves)
-    leaves = {leaf: [leaf] for leaf in range(tree.leaves)}
-    best = np.maximum(total - _PENALTY, 0)
-    chosen = {leaf: [[leaf]] if best[leaf] else [] for leaf in leaves}
-    for pair in tree.merges[: max(0, tree.leaves - coarsest)]:
-        a, b = top[pair].tolist()
-        top[leaves[b]] = a
-        leaves[a], chosen[a] = leaves[a] + leaves.pop(b), chosen[a] + chosen.pop(b)
-        total[a], best[a] = total[a] + total[b], best[a] + best[b]
-        if total[a] - _PENALTY > best[a]:
-            best[a], chosen[a] = total[a] - _PENALTY, [leaves[a]]
-    return [branch for branches in chosen.values() for branch in branches]
+def _unseen_branches(earlier: np.ndarray, category: np.ndarray, new: np.ndarray, whiten: bool) -> np.ndarray:
+    if whiten:  # Again, now by the earlier images' categories.
+        whitening = fit_whitening(earlier[:, None], category, params.ARRIVAL_FLOOR)
+        earlier, new = whitening(earlier), whitening(new)
+    old_rows, new_rows = (even_sample(len(each), params.GRAPH_NODES) for each in (earlier, new))
+    points = np.vstack([earlier[old_rows], new[new_rows]])
+    is_new = np.arange(len(points)) >= len(old_rows)
+    nearest = np.append(category[old_rows], vote(points[is_new], points[~is_new], category[old_rows]))
+    rate = (np.bincount(nearest, is_new) + is_new.mean() / params.STRAYS) / (np.bincount(nearest) + 1 / params.STRAYS)
+    odds = np.log(np.where(is_new, (1 - params.STRAYS * (1 - rate[nearest])) / rate[nearest], params.STRAYS))
+
+    found = Communities(NeighbourGraph(points, np.full(len(points), -1)))
+    evidence = np.maximum(found.tree.total(odds) - params.ARRIVAL_PENALTY, 0)
+    branch = found.tree.prune(found.fit(0.5) + params.ARRIVAL_WEIGHT * evidence)
+    first = category.max() + 1
+    ids, clusters = np.unique(np.where(evidence[branch] > 0, first + branch, nearest), return_inverse=True)
+    branch = np.maximum(ids[found.graph.mend(clusters)] - first, -1)
+    return np.asarray(branch[is_new] if len(new_rows) == len(new) else vote(new, points, branch))

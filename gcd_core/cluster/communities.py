@@ -1,128 +1,62 @@
-"""Find categories of any sizes, and their number, as the communities of a neighbour graph."""
+"""The criterion that chooses the categories, and their number: how probable they make the graph and the labels.
 
-from typing import NamedTuple
+docs/methods.md explains the model. Its log-probability is a sum over categories, so the best of all the partitions
+that the tree holds is found exactly, from one category up.
+"""
+
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import betaln
 
-from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.graph import NeighbourGraph, Neighbours
-from gcd_core.cluster.linkage import Tree, average_tree
-from gcd_core.support import limits
-
-_MARKOV_TIMES = (4.5, 3.0, 2.0)
-"""Weights of a step between categories: for the fewest plausible categories, the likeliest, and the most."""
-_BONUS_BITS = 12
-"""Bits granted for each category. They decide only for very small ones, which the map equation would give up."""
-_USUAL_K = 80
-"""The diffusion map has components for this many categories, unless more are expected or found."""
-_CLEAN = 0.03
-"""A cut is clean if at most this share of the graph's edges crosses it."""
-_LINKED = 0.08
-"""Two parts of one cloud share at least this much of the smaller one's edges."""
-_SPREADS, _RADII = 4, 1.4
-"""How far apart their means can lie: in standard deviations along the line between them, and in their own radii."""
-
-
-class KRange(NamedTuple):
-    fewest: int
-    likeliest: int
-    most: int
+from gcd_core.cluster import params
+from gcd_core.cluster.graph import ROUNDS, NeighbourGraph
 
 
 class Communities:
-    """An average-linkage tree over the diffusion map. Each cut of it is scored by the map equation."""
+    def __init__(self, graph: NeighbourGraph) -> None:
+        self.graph, self.tree = graph, graph.tree
+        self._inside, self._labelled = self.tree.inside(graph.edges), self.tree.total(graph.labels >= 0)
 
-    def __init__(
-        self, points: np.ndarray, found: Neighbours, labels: np.ndarray, k: int, diffusion: bool = True
-    ) -> None:
-        """`k` is the most categories that are expected."""
-        self._labels, self._seed = labels, found.seed
-        self.graph = NeighbourGraph(found, labels, mutual=True)
-        known, nodes = int(labels.max()) + 1, len(found.nodes)
-        most = max(2, nodes // 5, known + min(10, nodes // 3))
-        most = min(most, known + int((labels < 0).sum()), limits.CATEGORIES)
-        self.candidates = np.unique(np.geomspace(min(max(2, known), most), most, 120).round().astype(int))
-        n_components = max(k, min(_USUAL_K, max(4, nodes // 12)))
-        for _ in range(2):  # Again with more components, if the categories need them.
-            self.coordinates = self.graph.diffusion_map(n_components) if diffusion else points
-            self.tree = average_tree(self.coordinates, labels, max(k, n_components), found.seed)
-            cuts = [self.tree.cut(each)[found.nodes] for each in self.candidates]
-            bits = np.array([bits_saved(self.graph.edges, cut, _MARKOV_TIMES) for cut in cuts])
-            self.scores = bits + _BONUS_BITS * self.candidates[:, None] / nodes
-            self.k_range = KRange(*sorted(self.candidates[self.scores.argmax(axis=0)].tolist()))
-            if self.k_range.likeliest <= 1.5 * n_components:
-                break
-            n_components = self.k_range.likeliest
-        checked = (without_false_splits(self.tree, k, points, self.graph.edges, found.nodes) for k in self.k_range)
-        self.k_range = KRange(*sorted(checked))
-        self.codelength_saving = max(0.0, float(bits[:, 1].max()))
-        """The bits saved by the best cut: 0 for a space with no clusters."""
+    @cached_property
+    def information(self) -> float:
+        """How much likelier the best categories make the graph than one category does, in nats per image."""
+        fit = self.fit()
+        return float(fit[np.unique(self.tree.prune(fit))].sum() - fit[-1]) / len(self.tree.leaf)
 
-    def cut(self, k: int) -> np.ndarray:
-        """`k` clusters, with their borders mended by the neighbours' majority. That never empties a cluster."""
-        tree = self.tree
-        if k > tree.leaves:
-            tree = average_tree(self.coordinates, self._labels, k, self._seed)
-        clusters = tree.cut(k)
-        for _ in range(2):
-            voted = self.graph.majority(clusters)
-            stays = (self._labels >= 0) | ~np.isin(clusters, voted[voted == clusters])
-            clusters = np.where(stays, clusters, voted)
-        return clusters
+    def clusters(self, k: int | None = None) -> np.ndarray:
+        return self.graph.mend(np.unique(self._best(k)[0], return_inverse=True)[1])
 
+    def k_range(self) -> tuple[int, int]:
+        """K if an edge between categories cost twice as much, and half."""
+        found = [len(np.unique(self._best(None, scale)[0])) for scale in (2, 1, 0.5)]
+        return min(found), max(found)
 
-def bits_saved(edges: sparse.csr_array, clusters: np.ndarray, markov_times: tuple[float, ...]) -> np.ndarray:
-    """How much shorter a random walk is to write down when each cluster has its own code, per step and Markov time.
+    def evidence(self, most: int) -> np.ndarray:
+        """For each K from 0, the best score in bits per image, less that of the best K."""
+        totals = self.tree.prune_to(self._best(None)[1], most)[1]
+        return np.asarray((totals - totals.max()) / len(self.tree.leaf) / np.log(2))
 
-    This is the map equation (Rosvall and Bergstrom, 2008). A Markov time multiplies the rate of steps between clusters.
-    """
-    links = edges.tocoo()
-    source, weights = clusters[links.row], links.data / links.data.sum(dtype=np.float64)
-    visits = np.bincount(source, weights)
-    exits = np.outer(markov_times, np.bincount(source, weights * (source != clusters[links.col])))
-    cost = _plogp(exits.sum(axis=1)) - 2 * _plogp(exits).sum(axis=1) + _plogp(visits + exits).sum(axis=1)
-    return np.asarray(-cost)
+    def _best(self, k: int | None, scale: float = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's branch, and the scores that chose it. Categories and their usual size are estimated in turn."""
+        scores = fit = self.fit(scale)
+        for turn in range(ROUNDS):
+            branch = self.tree.prune(scores) if k is None else self.tree.prune_to(scores, k)[0]
+            if turn < ROUNDS - 1:
+                scores = fit + params.SIZE_WEIGHT * self._size_prior(np.unique(branch))
+        return branch, scores
 
+    def fit(self, scale: float = 1) -> np.ndarray:
+        """An image's neighbour is any image of its category, or rarely one outside. Labels fall at a class's rate."""
+        sizes, labelled = self.tree.sizes, self._labelled
+        neighbours = self._inside * (scale * params.CROSSING_COST - np.log(sizes / len(self.tree.leaf)))
+        labels = np.where(labelled > 0, betaln(labelled + 1, sizes - labelled + 1), 0)
+        return np.asarray(neighbours + params.LABEL_WEIGHT * labels)
 
-def _plogp(values: np.ndarray) -> np.ndarray:
-    return np.asarray(xlogy(values, values) / np.log(2))
-
-
-def without_false_splits(tree: Tree, k: int, points: np.ndarray, edges: sparse.csr_array, nodes: np.ndarray) -> int:
-    """A smaller K, if the tree's cut there is clean and no split from there to `k` has a gap. `edges` join `nodes`.
-
-    The map equation also divides a single round cloud, where its neighbour graph happens to be thin.
-    """
-    found, clusters = k, tree.cut(k)[nodes]
-    while found > max(2, tree.leaves - len(tree.merges)):
-        coarser = tree.cut(found - 1)[nodes]
-        pairs = np.unique(np.column_stack([coarser, clusters]), axis=0)
-        twice = np.flatnonzero(np.diff(pairs[:, 0]) == 0)
-        if len(twice):
-            first, second = (np.flatnonzero(clusters == part) for part in pairs[twice[0] : twice[0] + 2, 1])
-            shared = edges[first][:, second].sum() / min(edges[first].sum(), edges[second].sum())
-            if shared < _LINKED or has_gap(points[nodes[first]], points[nodes[second]]):
-                break
-        found, clusters = found - 1, coarser
-    links = edges.tocoo()
-    crossing = links.data[clusters[links.row] != clusters[links.col]].sum() / links.data.sum()
-    return found if crossing <= _CLEAN else k
-
-
-def has_gap(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two sets of points lie further apart than two parts of one cloud would."""
-    sizes, between = np.array([len(first), len(second)]), first.mean(axis=0) - second.mean(axis=0)
-    offsets = [part - part.mean(axis=0) for part in (first, second)]
-    variance = sum((part**2).sum() for part in offsets) / max(1, sizes.sum() - 2)
-    if (between**2).sum() > variance * (_RADII**2 + (1 / sizes).sum()):
-        return True
-    if sizes.min() < 2:
-        return False
-    sides = []
-    for own, towards in zip(offsets, (between, -between), strict=True):
-        line = towards - own / (len(own) - 1)  # Between the means without the point itself, which would flatter it.
-        sides.append(((own + towards - line / 2) * normalise(line)).sum(axis=1))
-    spread = np.sqrt(sum(len(side) * side.var() for side in sides) / (sizes.sum() - 2))
-    return bool(sides[0].mean() + sides[1].mean() > _SPREADS * spread)
+    def _size_prior(self, chosen: np.ndarray) -> np.ndarray:
+        """Sizes are log-normal, like those of the `chosen` branches. One that has labels is better evidence."""
+        sizes = np.log(self.tree.sizes)
+        weights = self._labelled[chosen] + params.UNLABELLED_WEIGHT * self.tree.sizes[chosen]
+        middle = np.quantile(sizes[chosen], 0.5, weights=weights, method="inverted_cdf")
+        variance = np.pi / 2 * np.average(np.abs(sizes[chosen] - middle), weights=weights) ** 2
+        return np.asarray(-((sizes - middle) ** 2) / 2 / (variance + params.LEAST_SIZE_SPREAD**2))

@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from gcd_core.cluster.clusterer import Clusterer, Params
-from gcd_core.cluster.geometry import normalise
+from gcd_core.cluster.clusterer import Clusterer
 from gcd_core.cluster.kmeans import Clustering
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.model import CategoryModel, Encoded
+from gcd_core.cluster.params import Params
 from gcd_core.errors import BadValueError, GCDError
 from gcd_core.support import limits
-from gcd_core.support.labels import read_labels, sorted_classes, with_new_names
+from gcd_core.support.labels import FITS_NOTHING, read_labels, sorted_classes, with_new_names
 
 
 class _NotFitted(GCDError, NotFittedError):  # type: ignore[misc]
@@ -23,20 +23,21 @@ class _NotFitted(GCDError, NotFittedError):  # type: ignore[misc]
 
 
 class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Give feature vectors their known class, or a new category. Only the vectors' directions count.
+    """Give feature vectors their known class, or a new category.
 
     Parameters
     ----------
     k : int or "auto"
         The number of categories, the known classes included.
     seed : int
-    whitening, diffusion, novelty, frozen_share, weighing, duplicates, clustering
+    whitening, duplicates, clustering
         The settings of `auto` that have these names, in docs/settings.md.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-        Each row's category. If `y` holds numbers, new categories take the next ones.
+        Each row's category. If `y` holds numbers, new categories take the next ones. A row that fits
+        nothing has -1, or "fits nothing" among names.
     categories_ : ndarray of shape (k_,)
         The known classes, then the new categories by size.
     k_ : int
@@ -59,17 +60,11 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         *,
         whitening: bool = True,
-        diffusion: bool = True,
-        novelty: float = 3.0,
-        frozen_share: float = 0.5,
-        weighing: bool = True,
         duplicates: bool = True,
         clustering: Literal["communities"] | Clustering = "communities",
     ) -> None:
         self.k, self.seed = k, seed
-        self.whitening, self.diffusion, self.novelty = whitening, diffusion, novelty
-        self.frozen_share, self.weighing = frozen_share, weighing
-        self.duplicates, self.clustering = duplicates, clustering
+        self.whitening, self.duplicates, self.clustering = whitening, duplicates, clustering
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster `X`, of shape (n_samples, n_features).
@@ -80,16 +75,17 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         given = read_labels([None] * len(vectors) if y is None else y, len(vectors), "y")
         classes = sorted_classes(given)
         code = {label: index for index, label in enumerate(classes)}
-        labels = np.array([-1 if label is None else code[label] for label in given])
+        labels = np.array([-1 if label is None else code[label] for label in given], np.int64)
         self._check_k(len(classes), int((labels < 0).sum()))
-        clusterer = Clusterer(Params.of(self.get_params()))
-        clusterer.fit_space([vectors[:, None]], labels)
-        _, clusters = clusterer.cluster()
-        self.k_, self.k_range_ = clusterer.estimate.k, clusterer.estimate.range or (self.k, self.k)
-        category = np.where(labels >= 0, labels, name_clusters(clusters, labels, self.k_, None)[clusters])
-        self._model = clusterer.model(category, vectors, vectors)
+        found = Clusterer([vectors[:, None]], labels, Params.of(self.get_params()))
+        estimate, self.k_ = found.estimate, found.estimate.k - (found.estimate.apart is not None)
+        self.k_range_ = estimate.range or (self.k_, self.k_)
+        category_of = name_clusters(found.clusters, labels, estimate.k, None, estimate.apart)
+        category = np.where(labels >= 0, labels, category_of[found.clusters])
+        self._model = found.model(category, found.points, vectors)
         self.categories_ = _category_labels(classes, self.k_)
-        self.labels_ = self.categories_[category]
+        self._names = np.append(self.categories_, FITS_NOTHING if self.categories_.dtype == object else -1)
+        self.labels_ = self._names[category]
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
@@ -99,7 +95,7 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> np.ndarray:
         """The categories, of shape (n_queries,), of `X`, (n_queries, n_features), by a vote of the nearest rows."""
         model, vectors = self._fitted(), self._checked(X, reset=False)
-        return np.asarray(self.categories_[model.predict(Encoded([vectors], vectors))])
+        return np.asarray(self._names[model.predict(Encoded([vectors], vectors))])
 
     def cut(self, k: int) -> np.ndarray:
         """Cluster numbers, of shape (n_samples,), when there are `k`. Cuts are nested, and the categories are one."""
@@ -119,7 +115,7 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         vectors = validate_data(
             self, X, reset=reset, dtype=[np.float32, np.float64], ensure_min_samples=2 if reset else 1
         )
-        return normalise(vectors).astype(np.float32, copy=False)
+        return np.asarray(vectors, np.float32)
 
     def _check_k(self, known: int, unlabelled: int) -> None:
         fewest, most = max(1, known), min(known + unlabelled, limits.CATEGORIES)

@@ -4,29 +4,25 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from gcd_core.cluster import params
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.linkage import EXACT_UP_TO, small_groups
 from gcd_core.cluster.neighbours import other_neighbours
 
-_LARGEST = 20
-_FARTHEST, _FARTHEST_TO_THE_EYE = 0.3, 0.06
+_FARTHEST_TO_THE_EYE = 0.06
 """In cosine distance, after centring."""
-_GAP = 1.35
-"""The first image outside a group is at least this many times further away than the last inside it."""
-_FEWEST_GROUPS = 30
-"""With fewer groups than this, they are more likely to be the categories."""
 _CELL = 2_000
 
 
 def group_duplicates(vectors: np.ndarray, labels: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Each row's group, of which at least `k` are left. Rows with different labels are never in one."""
-    groups = _first_copies(vectors, _FARTHEST, seed)
+    """Each row's group, of which at least `k` are left, and more than a few. None has two labels."""
+    groups = _first_copies(vectors, params.COPY_DISTANCE, seed)
     label_of = np.full(len(vectors), -1)
     np.maximum.at(label_of, groups, labels)
     keys = np.column_stack([groups, np.where(labels >= 0, labels, label_of[groups])])
     groups = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     unlabelled_groups = len(np.setdiff1d(groups, groups[labels >= 0]))
-    if groups.max() + 1 < _FEWEST_GROUPS or labels.max() + 1 + unlabelled_groups < k:
+    if groups.max() < params.SMALL_GROUP or labels.max() + 1 + unlabelled_groups < k:
         return np.arange(len(vectors))
     return groups
 
@@ -53,10 +49,10 @@ def _first_copy(points: np.ndarray, farthest: float) -> np.ndarray:
     count = len(points)
     if count < 3:
         return np.arange(count)
-    nearest, similarity = other_neighbours(points, _LARGEST)
+    nearest, similarity = other_neighbours(points, params.SMALL_GROUP)
     distance = np.maximum(1 - similarity, 1e-3)
     gaps = np.where(distance[:, :-1] <= farthest, distance[:, 1:] / distance[:, :-1], 0)
-    inside = np.logical_or.accumulate((gaps >= _GAP)[:, ::-1], axis=1)[:, ::-1]
+    inside = np.logical_or.accumulate((gaps >= params.COPY_GAP)[:, ::-1], axis=1)[:, ::-1]
     rows, ranks = np.nonzero(inside)
     links = sparse.csr_array((np.ones(len(rows)), (rows, nearest[rows, ranks])), (count, count))
     groups = connected_components(links.multiply(links.T), directed=False)[1]

@@ -29,10 +29,13 @@ def match_classes(clusters: np.ndarray, labels: np.ndarray, k: int) -> np.ndarra
     return best_match(overlap(labels[labelled], clusters[labelled], (labels.max() + 1, k)))
 
 
-def name_clusters(clusters: np.ndarray, labels: np.ndarray, k: int, previous: np.ndarray | None) -> np.ndarray:
+def name_clusters(
+    clusters: np.ndarray, labels: np.ndarray, k: int, previous: np.ndarray | None, apart: np.ndarray | None = None
+) -> np.ndarray:
     """Each cluster's category id. Known classes come first, in label order.
 
     The other clusters keep the ids that most of their images had in `previous`, or else are numbered by size.
+    That of the images in `apart` comes last.
     """
     of_class = match_classes(clusters, labels, k)
     known = len(of_class)
@@ -44,4 +47,6 @@ def name_clusters(clusters: np.ndarray, labels: np.ndarray, k: int, previous: np
         category[novel[by_size]] = np.arange(known, k)
     else:
         category[novel] = known + best_match(overlap(clusters, previous, (k, k))[novel, known:])
+    if apart is not None and (own := category[clusters[apart][0]]) >= known:
+        category = np.where(category == own, k - 1, category - (category > own))
     return category

@@ -1,13 +1,15 @@
 """The model that training gives and that prediction, review, refining and adding use. It needs no torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
+from gcd_core.cluster import params
 from gcd_core.cluster.arrivals import sort_arrivals
 from gcd_core.cluster.blocks import BlockGraph
 from gcd_core.cluster.geometry import even_sample, group_means, normalise, quantise, unit
@@ -39,7 +41,7 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CategoryModel:
-    """n images, their categories, and the rule that places new ones. Of all vectors, only the directions count."""
+    """n images, their categories, and the rule that places new ones."""
 
     category: np.ndarray
     """(n,) Ids, with the classes that had training labels first."""
@@ -60,6 +62,7 @@ class CategoryModel:
     """(n, width) Features that can be compared with text, by `text_model`."""
     text_model: str = ""
     seed: int = 0
+    calibration: Sequence[float] = params.CONFIDENCE
     stored: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The arrays of `points`, `tree` and `graph`, where they were read and need not be built."""
 
@@ -77,6 +80,11 @@ class CategoryModel:
     def frozen_points(self) -> np.ndarray:
         """`points` without the trained embedding, which has learned any wrong label by heart."""
         return unit(self.features if self.frozen is None else self.frozen)
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the lengths of the `features` count too."""
+        return self.space is not None and self.space.by_position
 
     @cached_property
     def tree(self) -> Tree:
@@ -102,6 +110,11 @@ class CategoryModel:
         """The number of categories that have images."""
         return len(np.unique(self.category))
 
+    def confidence(self, category: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        """The chance that each image's category is right."""
+        terms = zip(self.calibration, self.propagation.confidence_terms(category, margin), strict=True)
+        return np.asarray(expit(sum(weight * term for weight, term in terms)))
+
     def transform(self, new: Encoded) -> tuple[np.ndarray, np.ndarray]:
         """New images as `points`, and as `frozen_points`."""
         if self.space is None:
@@ -126,9 +139,11 @@ class CategoryModel:
 
     def is_outlier(self, new: Encoded, kept: np.ndarray) -> np.ndarray:
         """Whether a new image is further from the `kept` ones than 99% of those are from their nearest neighbour."""
-        known = unit(self.features[kept])
+        known, batch = unit(self.features[kept]), unit(new.features[0])
+        if self.by_position:
+            known, batch = self.frozen_points[kept], self.transform(new)[1]
         usual = neighbours(known[even_sample(len(known), _CALIBRATION)], known, 2)[1][:, -1]
-        return np.asarray(neighbours(unit(new.features[0]), known, 1)[1][:, 0] < np.quantile(usual, _OUTLIER_QUANTILE))
+        return np.asarray(neighbours(batch, known, 1)[1][:, 0] < np.quantile(usual, _OUTLIER_QUANTILE))
 
     def extend(self, new: Encoded, reviewed: np.ndarray, first_id: int) -> "CategoryModel":
         """A model of the images that are not excluded, and then the new ones, numbered like `reviewed`.
@@ -136,7 +151,10 @@ class CategoryModel:
         New images that fit no category get ones of their own, from `first_id`. They have no labels.
         """
         (points, frozen), kept = self.transform(new), np.flatnonzero(reviewed >= 0)
-        unseen = sort_arrivals(self.frozen_points[kept], reviewed[kept], frozen)
+        if self.by_position:
+            unseen = sort_arrivals(self.features[kept], reviewed[kept], new.features[0], whiten=False)
+        else:
+            unseen = sort_arrivals(self.frozen_points[kept], reviewed[kept], frozen)
         later = {
             "category": np.where(unseen >= 0, first_id + unseen, self.predict(new, reviewed)),
             "labels": np.full(len(points), -1),
@@ -149,7 +167,9 @@ class CategoryModel:
         earlier = replace(self, category=reviewed, base=None if self.rule == "point vote" else self._base).take(kept)
         pairs = {name: (getattr(earlier, name), values) for name, values in later.items()}
         joined: dict[str, Any] = {
-            name: None if old is None or more is None else np.concatenate([_compact(old), _compact(more)])
+            name: None
+            if old is None or more is None
+            else np.concatenate([self._compact(name, old), self._compact(name, more)])
             for name, (old, more) in pairs.items()
         }
         return replace(earlier, **joined)
@@ -159,8 +179,8 @@ class CategoryModel:
         return replace(self, **taken, stored={})
 
     def save(self, folder: Path) -> None:
-        """Vectors are stored as 8-bit directions, which do not compress."""
-        own = {name: _compact(np.asarray(value)) for name in _STORED if (value := getattr(self, name)) is not None}
+        """Vectors are stored as 8-bit directions, which do not compress, unless position counts."""
+        own = {name: self._compact(name, value) for name in _STORED if (value := getattr(self, name)) is not None}
         files = {EMBEDDING: {"vectors": own.pop("embedding"), "category": own.pop("category")}}
         files[FEATURES] = {"vectors": own.pop("features")}
         if "siglip" in own:
@@ -191,12 +211,18 @@ class CategoryModel:
                 siglip=own.get("siglip", untrained.get("siglip")),
                 text_model=str(own.get("text_model", untrained.get("text_model", ""))),
                 seed=int(own["seed"]),
+                calibration=own["calibration"].tolist(),
                 stored=own,
             )
 
     @property
     def _base(self) -> np.ndarray:
         return self.category if self.base is None else self.base
+
+    def _compact(self, name: str, value: Any) -> np.ndarray:
+        values = np.asarray(value)
+        exact = self.by_position and name in ("features", "frozen")
+        return quantise(values) if values.ndim == 2 and values.dtype.kind == "f" and not exact else values
 
     def _by_rule(self, new: Encoded, points: np.ndarray) -> np.ndarray:
         if self.rule == "point vote":
@@ -210,8 +236,4 @@ class CategoryModel:
         return np.asarray(ids[nearest_centre(new.embedding, centres)])
 
 
-_STORED = (*_PER_IMAGE, "rule", "category_of", "seed")
-
-
-def _compact(values: np.ndarray) -> np.ndarray:
-    return quantise(values) if values.dtype.kind == "f" else values
+_STORED = (*_PER_IMAGE, "rule", "category_of", "seed", "calibration")

@@ -35,10 +35,20 @@ def neighbours(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.
 
 def other_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """`neighbours` among the points themselves, leaving each point out even when it has exact copies."""
-    indices, similarities = neighbours(points, points, count + 1)
-    own = indices == np.arange(len(points))[:, None]
+    return _without_own(*neighbours(points, points, count + 1))
+
+
+def nearest_others(points: np.ndarray, count: int) -> np.ndarray:
+    """The indices of `other_neighbours`, by Euclidean distance."""
+    points = points - points.mean(axis=0)
+    halves = np.einsum("nd,nd->n", points, points)[:, None] / 2
+    return _without_own(*neighbours(np.hstack([points, 0 * halves - 1]), np.hstack([points, halves]), count + 1))[0]
+
+
+def _without_own(indices: np.ndarray, similarities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own = indices == np.arange(len(indices))[:, None]
     own[~own.any(axis=1), -1] = True
-    return indices[~own].reshape(len(points), -1), similarities[~own].reshape(len(points), -1)
+    return indices[~own].reshape(len(own), -1), similarities[~own].reshape(len(own), -1)
 
 
 def vote(queries: np.ndarray, points: np.ndarray, category: np.ndarray) -> np.ndarray:

@@ -10,15 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit
 
+from gcd_core.cluster import params
 from gcd_core.cluster.blocks import BlockGraph
 from gcd_core.cluster.geometry import even_sample
 
 _MOST_LABELS = 240
-_PRIOR_LABELLED, _PRIOR_UNLABELLED = np.float32(0.5), np.float32(0.3)
-"""An image's score for its own group, by whether any label names that group. An answer sets a score of 1."""
-_NOISE = 0.08
 _CANDIDATES = 64
 
 
@@ -35,7 +32,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, group: np.ndarray, label: np.ndarray, spreads: np.ndarray) -> "Evidence":
-        prior = np.where(np.isin(group, label), _PRIOR_LABELLED, _PRIOR_UNLABELLED)
+        prior = np.where(np.isin(group, label), *params.GROUP_PRIORS).astype(np.float32)
         return cls(group, label, spreads & (label >= 0), prior)
 
 
@@ -61,10 +58,9 @@ class LabelPropagation:
         used = [any(changed[self._labels_near(block, each)].any() for each in (before, after)) for block in others]
         return np.append(own, others[np.array(used, bool)])
 
-    def confidence(self, category: np.ndarray, margin: np.ndarray) -> np.ndarray:
-        """A logistic regression, fitted to simulated reviews. docs/methods.md says on which sets."""
-        agreement, usual = self._graph.agreement(category), self._mean_knn_agreement
-        return np.asarray(expit(-3.1 + 3.2 * np.minimum(margin, 0.6) + 3.4 * agreement + 1.55 * usual))
+    def confidence_terms(self, category: np.ndarray, margin: np.ndarray) -> list[np.ndarray | float]:
+        """What `confidence` is regressed on: 1, the margin, the neighbours' agreement, and its mean over the run."""
+        return [1.0, np.minimum(margin, 0.6), self._graph.agreement(category), self._mean_knn_agreement]
 
     def leave_one_out(self, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
         """The category that each of these images would have without its own label."""
@@ -137,7 +133,7 @@ class LabelPropagation:
         weight = stands_for * uncertainty**0.5 / (covariance.diagonal() + 0.02)
         acquisition, found, ceiling = uncertainty**0.25, [], np.inf
         for _ in range(min(count, len(chosen))):
-            variance = covariance.diagonal() + _NOISE
+            variance = covariance.diagonal() + params.ANSWER_NOISE
             gain = np.where(acquisition > 0, np.maximum(covariance, 0) ** 2 @ weight / variance * acquisition, -1)
             best = int(gain.argmax())
             ceiling = min(ceiling, float(gain[best]))
@@ -149,7 +145,7 @@ class LabelPropagation:
     def _condition(self, evidence: Evidence, near: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Cholesky factor of the labelled images' covariance, and that of `rows` with them."""
         points, group = self._points[near], evidence.group[near]
-        among = self._kernel(points, points, group, group) + _NOISE * np.eye(len(near), dtype=np.float32)
+        among = self._kernel(points, points, group, group) + params.ANSWER_NOISE * np.eye(len(near), dtype=np.float32)
         between = self._kernel(self._points[rows], points, evidence.group[rows], group)
         return linalg.cholesky(among, lower=True, check_finite=False), between
 
@@ -157,4 +153,5 @@ class LabelPropagation:
         """A near part, a far part, and one for being in the same group."""
         distance = np.maximum(1 - first @ second.T, 0) / float(self._graph.scale)
         same = groups[:, None] == others
-        return np.asarray(0.45 * np.exp(-3 * distance) + 0.4 * np.exp(-distance) + np.float32(0.15) * same)
+        near, decay, far, group = params.KERNEL
+        return np.asarray(near * np.exp(-decay * distance) + far * np.exp(-distance) + np.float32(group) * same)

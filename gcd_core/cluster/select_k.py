@@ -1,123 +1,28 @@
-"""Choose K: from the communities of the neighbour graph, or as the papers do, from how well clusters fit the labels."""
+"""Choose K as the papers do, from how well clusters fit the labels."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from gcd_core.cluster.communities import Communities, KRange
-from gcd_core.cluster.geometry import group_means, normalise
-from gcd_core.cluster.graph import NeighbourGraph, Neighbours, labelling_rate
-from gcd_core.cluster.kmeans import semi_supervised_ward
-from gcd_core.cluster.linkage import Tree, average_tree, ward_tree
+from gcd_core.cluster.geometry import group_means
+from gcd_core.cluster.graph import NeighbourGraph, sample_rows
+from gcd_core.cluster.linkage import EXACT_UP_TO, Tree, ward_tree
 from gcd_core.cluster.matching import best_match, overlap
 from gcd_core.cluster.neighbours import row_blocks
 from gcd_core.support import limits
 
-_PLENTIFUL = 0.3
-"""The share of a known class that must have labels before their counts say anything of its size."""
-_EVEN = 0.6
-"""The largest standard deviation of the known classes' sizes, over their mean, that still counts as even."""
-_HUGE = 5
-"""A novel community of this many times a known class's size shows that the classes are not even after all."""
-_SIZE_ERROR = 1.3
-_SMALL = 100
-"""With fewer points, counts say little of the classes' sizes, and a class falls into pieces. Only gaps outweigh K."""
 _SILHOUETTE_SLACK = 0.15
-
-
-class KSelector:
-    """Communities need gaps between classes. Where the labels show the classes to be even, Ward needs none."""
-
-    def __init__(
-        self, points: np.ndarray, found: Neighbours, labels: np.ndarray, k: int, novelty: np.ndarray, diffusion: bool
-    ) -> None:
-        self._points, self._found, self._labels = points, found, labels
-        self._novelty, self._diffusion = novelty, diffusion
-        self.communities = Communities(points, found, labels, k, diffusion)
-
-    @cached_property
-    def k_if_even(self) -> int | None:
-        """The images over the size of a known class, if the classes are of about one size."""
-        labelled = self._labels >= 0
-        counts = np.bincount(self._labels[labelled])
-        if len(self._labels) < _SMALL or len(counts) < 2 or counts.std() > _EVEN * counts.mean():
-            return None
-        clusters = self.communities.cut(self.communities.k_range.most)
-        sizes, of_class = np.bincount(clusters), np.empty(len(counts), np.int64)
-        of_class[self._labels[labelled]] = clusters[labelled]
-        rate = np.median(counts / sizes[of_class])
-        class_size = counts.mean() / rate
-        if rate < _PLENTIFUL or sizes.max() > _HUGE * class_size:
-            return None
-        k = int(np.clip(round(len(clusters) / class_size), len(counts), self.communities.candidates[-1]))
-        fewest, _, most = self.communities.k_range
-        return None if fewest == most > k else k  # Gaps that leave no doubt can show more, smaller classes.
-
-    @property
-    def k_range(self) -> KRange:
-        found, k = self.communities.k_range, self.k_if_even
-        if k is None:
-            return found
-        if found.fewest == found.most:
-            return KRange(found.most, k, k)
-        fewest = max(found.fewest, round(k / _SIZE_ERROR))
-        return KRange(min(k, fewest), k, max(k, min(found.most, round(k * _SIZE_ERROR))))
-
-    @property
-    def estimate(self) -> "KEstimate":
-        (fewest, k, most), found = self.k_range, self.communities
-        scores = zip(found.candidates.tolist(), found.scores[:, 1].tolist(), strict=True)
-        return KEstimate(k, [{"k": each, "bits": bits} for each, bits in scores], (fewest, most))
-
-    def choose(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The coordinates that were used, and `k` clusters.
-
-        If `k` is not plausible, the known classes are those of the nearest K that is, and only the novel images are
-        divided more or less finely. So a surplus takes no images from a known class, and a lack gives it none.
-        """
-        nearest = int(np.clip(k, self.k_range.fewest, self.k_range.most))
-        if k < nearest and len(self._labels) < _SMALL:
-            nearest = int(np.clip(connected_components(self.communities.graph.edges)[0], k, nearest))
-        if self.k_if_even is None:
-            coordinates, clusters = self.communities.coordinates, self.communities.cut(nearest)
-        else:
-            coordinates = ward_coordinates(
-                self._points, self._found, self._labels, nearest, self._novelty, self._diffusion
-            )
-            clusters = semi_supervised_ward(coordinates, self._labels, nearest, self._found.seed)
-        if k == nearest:
-            return coordinates, clusters
-        known = np.unique(clusters[self._labels >= 0])
-        if k == len(known):
-            return coordinates, self.communities.cut(k)
-        novel = ~np.isin(clusters, known)
-        clusters = np.searchsorted(known, clusters)
-        if novel.any():
-            # Average linkage would keep stray images apart and join whole classes, which even classes rule out.
-            build = ward_tree if self.k_if_even is not None and k < nearest else average_tree
-            tree = build(coordinates[novel], k=k, seed=self._found.seed)
-            clusters[novel] = len(known) + tree.cut(k - len(known))
-        return coordinates, clusters
-
-
-def ward_coordinates(
-    points: np.ndarray, found: Neighbours, labels: np.ndarray, k: int, novelty: np.ndarray, diffusion: bool
-) -> np.ndarray:
-    """A diffusion map with enough components for `k` categories, and novelty as one more coordinate."""
-    if diffusion:
-        points = NeighbourGraph(found, labels).diffusion_map(k)
-    return normalise(np.column_stack([points, novelty]))
 
 
 @dataclass(frozen=True)
 class KEstimate:
     k: int
     evidence: list[dict[str, float]] = field(default_factory=list)
-    """Each candidate `k`, with its `bits` saved or its `score` on the labels at an `epoch`. Empty if K was given."""
+    """Each candidate `k`, with its `bits`, its `score` on the labels at an `epoch`, or `clouds`. Empty if given."""
     range: tuple[int, int] | None = None
     """The fewest and the most categories that the evidence allows."""
+    apart: np.ndarray | None = None
+    """(n,) The images that fit nothing, if any do. `k` then counts them as one more cluster."""
 
 
 def estimate_k(embedding: np.ndarray, labels: np.ndarray) -> KEstimate:
@@ -141,7 +46,13 @@ def estimate_k(embedding: np.ndarray, labels: np.ndarray) -> KEstimate:
 def k_by_size(embedding: np.ndarray, labels: np.ndarray) -> float:
     """K if the novel classes were as large as the known ones. Look-alikes dilute the labels, so it tends to be low."""
     known = int(labels.max()) + 1
-    rate = labelling_rate(NeighbourGraph(Neighbours(embedding, known, seed=0), labels).labelled_share(), labels, 0.8)
+    rows = sample_rows(labels, max(EXACT_UP_TO, 20 * known), seed=0)
+    chosen = NeighbourGraph(embedding[rows], labels[rows], count=20).chosen
+    edges, share = chosen + chosen.T, (labels[rows] >= 0).astype(float)
+    for _ in range(4):  # The chance that a short walk ends on a label. It is near 0 inside a novel class.
+        share = edges @ share / edges.sum(axis=1)
+    share = share[labels[rows] < 0]
+    rate = np.quantile(share, 0.8, weights=share, method="inverted_cdf") if share.any() else 0
     return float(known * rate / (labels >= 0).mean())
 
 

@@ -1,38 +1,68 @@
-"""The space in which images are compared: each backbone's whitened features and the trained embedding, side by side."""
+"""The space in which images are compared: each backbone's whitened features and any embedding, side by side."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
+from gcd_core.cluster import params
 from gcd_core.cluster.communities import Communities
-from gcd_core.cluster.geometry import group_means, normalise
-from gcd_core.cluster.graph import Neighbours
+from gcd_core.cluster.geometry import even_sample, group_means, normalise
+from gcd_core.cluster.graph import NeighbourGraph
 
 _SAMPLE = 3_000
-_SHARPNESS, _FLOOR = 4, 0.3
-"""A backbone's weight is (bits + floor) to this power, so that one with no clusters still has some."""
 
 
 class Whitening(NamedTuple):
+    """A map from one backbone's features to unit vectors."""
+
     mean: np.ndarray
     axes: np.ndarray
+    """(width, width) to multiply by; or, if narrower, the few scaled directions to take away."""
+    radius: float = 0
+    """Above 0, position counts: the vectors are laid on a sphere, within this distance of `mean` at its pole."""
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return normalise((normalise(vectors) - self.mean) @ self.axes)
+        if self.radius:
+            return normalise(np.pad((vectors - self.mean) / self.radius, ((0, 0), (0, 1)), constant_values=1))
+        centred = normalise(vectors) - self.mean
+        along = centred @ self.axes
+        return normalise(along if along.shape == centred.shape else centred - along @ self.axes.T)
 
 
 def no_whitening(width: int) -> Whitening:
-    return Whitening(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))
+    return Whitening(np.zeros(width, np.float32), np.empty((width, 0), np.float32))
 
 
-def fit_whitening(vectors: np.ndarray, labels: np.ndarray, floor: float = 0.5) -> Whitening:
-    """`floor` times the mean variance is added to each direction's, so that a few labels change little else."""
-    unit = normalise(vectors)
-    offsets = unit[labels >= 0] - group_means(unit, labels, labels.max() + 1)[labels[labels >= 0]]
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / max(1, len(offsets)))
-    return Whitening(unit.mean(axis=0), axes * (variances + floor * variances.mean() + 1e-9) ** -0.5)
+def by_position(vectors: np.ndarray) -> Whitening:
+    mean = vectors.mean(axis=0)
+    return no_whitening(len(mean))._replace(mean=mean, radius=float(np.linalg.norm(vectors - mean, axis=1).max()) or 1)
+
+
+def fit_whitening(views: np.ndarray, labels: np.ndarray, floor: float) -> Whitening:
+    """Shrink the directions in which an image's views differ, and those in which one class's images do.
+
+    `views` is (n, views, width). Each covariance is scaled to a mean variance of at most 1, and less if it comes from
+    few images. `floor` is added in every direction.
+    """
+    unit, width, labelled = normalise(views.mean(axis=1)), views.shape[2], np.flatnonzero(labels >= 0)
+    labelled = labelled[even_sample(len(labelled), _SAMPLE)]
+    sample = normalise(views[even_sample(len(views), _SAMPLE // views.shape[1])])
+    within = unit[labelled] - group_means(unit, labels, labels.max() + 1)[labels[labelled]]
+    between_views = (sample - sample.mean(axis=1, keepdims=True)).reshape(-1, width)
+    parts = [
+        each / linalg.norm(each) * (freedom / (freedom + params.WHITENING_PRIOR * width)) ** 0.5
+        for each, freedom in ((within, len(within) - labels.max() - 1), (between_views, len(between_views) / 2))
+        if freedom > 0 and np.abs(each).max() > 1e-5
+    ]
+    if not parts:
+        return no_whitening(width)._replace(mean=unit.mean(axis=0))
+    _, values, axes = linalg.svd(np.vstack(parts), full_matrices=False)
+    scales = (1 + values**2 * width / floor) ** -0.5
+    axes = axes.T * scales if len(axes) == width else axes.T * (1 - scales) ** 0.5
+    return Whitening(unit.mean(axis=0), axes.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -45,6 +75,10 @@ class Space:
     frozen_share: float
     trained: bool = False
     """Whether the embedding is a part."""
+
+    @property
+    def by_position(self) -> bool:
+        return bool(self.whitenings[0].radius)
 
     def frozen(self, features: Sequence[np.ndarray]) -> np.ndarray:
         parts = zip(self.whitenings, self.weights.tolist(), features, strict=False)
@@ -59,27 +93,23 @@ class Space:
         return np.hstack([embedding * share**0.5, frozen * (1 - share) ** 0.5])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {
-            "weights": self.weights,
-            "frozen_share": np.array(self.frozen_share),
-            "trained": np.array(self.trained),
-        }
+        arrays = {name: np.array(getattr(self, name)) for name in ("weights", "frozen_share", "trained")}
         for at, whitening in enumerate(self.whitenings):
-            arrays |= {f"mean_{at}": whitening.mean, f"axes_{at}": whitening.axes}
+            arrays |= {f"{name}_{at}": np.asarray(value) for name, value in whitening._asdict().items()}
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Space":
-        whitenings = [Whitening(arrays[f"mean_{at}"], arrays[f"axes_{at}"]) for at in range(len(arrays["weights"]))]
+        whitenings = [
+            Whitening(arrays[f"mean_{at}"], arrays[f"axes_{at}"], float(arrays.get(f"radius_{at}", 0)))
+            for at in range(len(arrays["weights"]))
+        ]
         return cls(whitenings, arrays["weights"], float(arrays["frozen_share"]), bool(arrays["trained"]))
 
 
-def weigh_backbones(spaces: Sequence[np.ndarray], seed: int) -> np.ndarray:
-    """Trust a backbone by how clearly the images fall into clusters in it. No label is used."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(spaces[0]))[:_SAMPLE])
-    unlabelled = np.full(len(rows), -1)
-    bits = [
-        Communities(each[rows], Neighbours(each[rows], 2, seed), unlabelled, 2).codelength_saving for each in spaces
-    ]
-    weights = (np.array(bits) + _FLOOR) ** _SHARPNESS
+def weigh_backbones(spaces: Sequence[np.ndarray]) -> np.ndarray:
+    """Trust a backbone by how clearly the images fall into categories in it. No label is used."""
+    rows = even_sample(len(spaces[0]), _SAMPLE)
+    found = [Communities(NeighbourGraph(each[rows], np.full(len(rows), -1))) for each in spaces]
+    weights = np.exp(params.BACKBONE_SHARPNESS * np.array([each.information for each in found]))
     return np.asarray(weights / weights.sum())

@@ -18,8 +18,8 @@ from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import devices, views
 from gcd_core.learn.backbone.cache import TrunkPasses, run_on_clean_views
 from gcd_core.learn.backbone.loading import Backbone, Choice, choices
-from gcd_core.learn.methods.base import to_numpy
-from gcd_core.settings.schema import Settings, TrainedSettings
+from gcd_core.learn.methods.base import Task, to_numpy
+from gcd_core.settings.schema import Settings
 from gcd_core.support.progress import Progress, silent
 
 Loader = Callable[[Choice, Progress], Backbone]
@@ -50,6 +50,9 @@ class Encoder:
             if backbone is not None and backbone.text_model:
                 return backbone.text_model, features
         return "", None
+
+    def task(self, k: int) -> Task:
+        return Task(self.data.labels, k, self.frozen.shape[1], bool(self.tuned()))
 
     def start(self) -> None:
         """Do what the first map needs, and no more."""
@@ -229,7 +232,7 @@ def build_encoder(
         else:
             encoder = CachedEncoder(passes(backbone, with_tokens=blocks > 0), settings, device)
         encoder.others = [passes(other, with_tokens=False) for other in others]
-    if not isinstance(settings, TrainedSettings):
+    if not settings.epochs:
         return encoder, []
     rates = {"head_only_lr"} if encoder.tuned() else {"lr", "head_lr_scale"}
     for name in sorted(rates & settings.chosen):

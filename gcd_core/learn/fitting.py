@@ -1,25 +1,23 @@
-"""Fit a method: choose K, then train epoch by epoch, from the start or from where it was interrupted.
-
-Classes that the frozen features hide show after a little training, so two estimators of K first train with CMS's
-losses, which need no K.
-"""
+"""Fit a method: choose K, then train epoch by epoch, from the start or from where it was interrupted."""
 
 import copy
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gcd_core.cluster.clusterer import Clusterer, Params
+from gcd_core.cluster.clusterer import Clusterer
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout, Round
+from gcd_core.cluster.params import Params
 from gcd_core.cluster.select_k import KEstimate, best_labelled_cut, estimate_k
 from gcd_core.errors import GCDError
 from gcd_core.learn.encoders import Encoder
+from gcd_core.learn.methods.auto import Auto, Untrained
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.learn.methods.cms import CMS
 from gcd_core.learn.registry import Recipe, resolve
@@ -47,21 +45,26 @@ class Fit:
         self.encoder, self.settings = encoder, recipe.settings
         self._resume_file, self._progress = resume_file, progress
         encoder.start()
-        others = encoder.other_features()
-        self.estimate, self._features = select_k(encoder, recipe, others, progress)
-        self.method = recipe.build_on(encoder, self.estimate.k, others)
+        self.estimate, self._features, clusterer = select_k(encoder, issubclass(recipe.method, Auto), progress)
+        self.method: Method
+        if clusterer is not None and (not self.settings.epochs or self.estimate.k == 1):
+            self.method = Untrained(encoder.task(self.estimate.k), self.settings, clusterer)
+        else:
+            self.method = recipe.build_on(encoder, self.estimate.k)
+        if isinstance(self.method, Auto):
+            self.method.clusterer = clusterer
         self.first = 0
         """The first epoch that will be reported."""
         self._trainer: Trainer | None = None
         self._losses: dict[str, float] = {}
-        if isinstance(self.settings, TrainedSettings):
+        if isinstance(self.settings, TrainedSettings) and not isinstance(self.method, Untrained):
             self._trainer = Trainer(encoder, self.method, self.settings)
             self.first, self._losses = self._trainer.restore(resume_file)
         self._saved_at = time.monotonic()
 
     def epochs(self) -> Iterator[Epoch]:
         """Each epoch that is to be recorded. Epoch 0 is the model before training."""
-        last = self.settings.epochs
+        last = self.settings.epochs if self._trainer else 0
         if self.first:
             self._begin_training()
             self._features = self.encoder.clean()
@@ -78,7 +81,6 @@ class Fit:
 
     def _begin_training(self) -> None:
         self.encoder.prepare(self.estimate.k, patched=self.method.patch_classes() is not None)
-        self.method.begin(self.encoder.frozen_views)
         self._progress("Training", self.first, self.settings.epochs)
 
     def _train(self, number: int) -> Iterator[Epoch]:
@@ -122,53 +124,48 @@ class Fit:
         return Readout(normalise(embedding), clusters.astype(np.int64), readout.prototypes)
 
 
-def select_k(
-    encoder: Encoder, recipe: Recipe, others: tuple[np.ndarray, ...], progress: Progress
-) -> tuple[KEstimate, Tensor]:
-    """K, and the clean views' features with which training starts. `others` are the further backbones' features."""
-    labels, settings = encoder.data.labels, recipe.settings
+def cluster_frozen(encoder: Encoder, k: int | str) -> Clusterer:
+    """The Discoverer on every view and backbone's untrained features."""
+    others = [each[:, None] for each in encoder.other_features()]
+    encoder.prepare(k=2, patched=False)
+    features, settings = [to_numpy(encoder.frozen_views()), *others], encoder.settings.as_dict() | {"k": k}
+    return Clusterer(features, encoder.data.labels, Params.of(settings))
+
+
+def select_k(encoder: Encoder, is_auto: bool, progress: Progress) -> tuple[KEstimate, Tensor, Clusterer | None]:
+    """K, the clean views' features with which training starts, and for `auto` the categories before training."""
+    labels, settings, features = encoder.data.labels, encoder.settings, encoder.frozen
     if settings.k != "auto":
-        return KEstimate(settings.k), encoder.frozen
-    if labels.max() < 0 or settings.k_estimator not in ("frozen", "paper"):
-        return _by_communities(encoder, recipe, others, progress), encoder.frozen
-    if settings.k_estimator == "paper" and isinstance(settings, TrainedSettings):
-        return _by_labelled_cuts(encoder, settings, progress), encoder.clean()
-    return estimate_k(normalise(to_numpy(encoder.frozen)), labels), encoder.frozen
-
-
-def _by_communities(encoder: Encoder, recipe: Recipe, others: tuple[np.ndarray, ...], progress: Progress) -> KEstimate:
-    """The Discoverer's estimate. It follows the method's pilot training, if it has one, which is then undone."""
-    trained, settings = None, recipe.settings
-    if recipe.method.k_pilot[0] and isinstance(settings, TrainedSettings):
-        untrained = {name: tensor.detach().clone() for name, tensor in encoder.tuned().items()}
-        *_, embedding = _contrastive_epochs(encoder, settings, *recipe.method.k_pilot, progress)
-        trained = normalise(embedding - embedding.mean(axis=0))
-        with torch.no_grad():
-            for name, tensor in encoder.tuned().items():
-                tensor.copy_(untrained[name])
-    clusterer = Clusterer(Params.of(settings.as_dict()))
-    clusterer.fit_space([to_numpy(encoder.frozen_views()), *(each[:, None] for each in others)], encoder.data.labels)
-    clusterer.cluster(trained)
-    return clusterer.estimate
+        estimate = KEstimate(settings.k)
+    elif labels.max() < 0 or settings.k_estimator not in ("frozen", "paper"):
+        found = (clusterer := cluster_frozen(encoder, "auto")).estimate
+        if is_auto:
+            return found, features, clusterer
+        estimate = replace(found, k=max(2, found.k - (found.apart is not None)), apart=None)
+    elif settings.k_estimator == "paper" and settings.epochs and isinstance(settings, TrainedSettings):
+        estimate, features = _by_labelled_cuts(encoder, settings, progress), encoder.clean()
+    else:
+        estimate = estimate_k(normalise(to_numpy(features)), labels)
+    return estimate, features, cluster_frozen(encoder, estimate.k) if is_auto else None
 
 
 def _by_labelled_cuts(encoder: Encoder, settings: TrainedSettings, progress: Progress) -> KEstimate:
     """NC-GCD's appendix B.5: estimate every 5 of 30 epochs, and take the largest. The backbone keeps what it learns."""
-    epochs = enumerate(_contrastive_epochs(encoder, settings, 30, None, progress), 1)
+    epochs = enumerate(_contrastive_epochs(encoder, settings, 30, progress), 1)
     estimates = [best_labelled_cut(z, encoder.data.labels, epoch) for epoch, z in epochs if epoch % 5 == 0]
     found = [each.k for each in estimates]
     return KEstimate(max(found), [point for each in estimates for point in each.evidence], (min(found), max(found)))
 
 
 def _contrastive_epochs(
-    encoder: Encoder, settings: TrainedSettings, epochs: int, steps: int | None, progress: Progress
+    encoder: Encoder, settings: TrainedSettings, epochs: int, progress: Progress
 ) -> Iterator[np.ndarray]:
     """Train CMS, and give the embedding after each epoch."""
     shared = CMS.Settings.by_name().keys() - {"tau_unsupervised", "backbone", "k_estimator"}
     values = {name: value for name, value in settings.as_dict().items() if name in shared}
     method = resolve({**values, "method": "cms", "epochs": epochs}).build_on(encoder, k=2)
     assert isinstance(method, CMS)
-    trainer = Trainer(encoder, method, method.settings, steps)
+    trainer = Trainer(encoder, method, method.settings)
     encoder.prepare(k=2, patched=False)
     for epoch in range(epochs + 1):
         if epoch:

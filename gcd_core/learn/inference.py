@@ -44,7 +44,8 @@ def encode(
     run: Run, refinement: str, data: TrainingSet, own_method: object, device: str, progress: Progress, keep: bool
 ) -> Encoded:
     """`own_method` names the run's method, if that is not installed. With `keep`, the work goes through the cache."""
-    _check_kind(run, data.vectors, run.store.model(refinement).features.shape[1])
+    model = run.store.model(refinement)
+    _check_kind(run, data.vectors, model.features.shape[1])
     file, training = run.model_folder(refinement) / layout.MODEL, run.training(refinement)
     recipe = of_run(training.settings, own_method if training.settings["method"] == run.method else None)
     state, chosen = weights.read_file(file), choose_device(device)
@@ -72,13 +73,15 @@ def encode(
         frozen, features = look(_frozen_and_tuned(backbone, tuned, settings), backbone.size).unbind(dim=1)
         others = [to_numpy(look(_as_in_training(other, settings), other.size)) for other in further]
         pairs = zip([backbone, *further], [to_numpy(frozen), *others], strict=True)
-        siglip = next((seen for each, seen in pairs if each.text_model), None)
-    features = features.cpu()
+        siglip = next((theirs for each, theirs in pairs if each.text_model), None)
+    features, seen = features.cpu(), [to_numpy(frozen), *others]
+    if model.space is not None and not own:
+        return Encoded(seen, model.space.frozen(seen), None, siglip)
     method = recipe.build(Task(training.labels, training.k, features.shape[1], backbone_trains=bool(tuned)))
     weights.load_strictly(method, own, file)
     probabilities = method.probabilities(features)
     classified = None if probabilities is None else to_numpy(probabilities.argmax(dim=1))
-    return Encoded([to_numpy(frozen), *others], normalise(to_numpy(method.embed_all(features))), classified, siglip)
+    return Encoded(seen, normalise(to_numpy(method.embed_all(features))), classified, siglip)
 
 
 def _check_kind(run: Run, vectors: np.ndarray | None, width: int) -> None:

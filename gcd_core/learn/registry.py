@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from gcd_core.data.dataset import Dataset
@@ -155,10 +154,9 @@ class Recipe:
     def using(self, settings: Settings) -> "Recipe":
         return replace(self, settings=settings)
 
-    def build_on(self, encoder: Encoder, k: int, others: tuple[np.ndarray, ...] = ()) -> Method:
+    def build_on(self, encoder: Encoder, k: int) -> Method:
         """A new model for a started encoder's features, on its device."""
-        task = Task(encoder.data.labels, k, encoder.frozen.shape[1], bool(encoder.tuned()), others)
-        return self.build(task).to(encoder.device)
+        return self.build(encoder.task(k)).to(encoder.device)
 
     def build(self, task: Task) -> Method:
         """A new model on the CPU, whose weights depend on the seed alone."""

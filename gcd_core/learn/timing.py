@@ -1,6 +1,5 @@
 """Predict an encoder's time and disk from a few views on its device."""
 
-import math
 import time
 from collections.abc import Callable
 
@@ -50,12 +49,11 @@ def remaining_cost(encoder: Encoder, recipe: Recipe) -> tuple[float, int]:
 
 
 def _images_drawn(recipe: Recipe, images: int) -> int:
-    """By all training steps together, those that estimate K included."""
+    """By all training steps together."""
     settings = recipe.settings
     if not isinstance(settings, TrainedSettings):
         return 0
-    pilot = math.prod(recipe.method.k_pilot) if settings.k == "auto" else 0
-    return (steps_per_epoch(settings, images) * settings.epochs + pilot) * min(settings.batch_size, images)
+    return steps_per_epoch(settings, images) * settings.epochs * min(settings.batch_size, images)
 
 
 def _seconds_per_view(backbone: Backbone, device: torch.device) -> float:

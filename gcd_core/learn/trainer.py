@@ -22,10 +22,9 @@ from gcd_core.support.files import write_bytes
 class Trainer:
     """SGD on a cosine schedule. An epoch's batches depend on the seed and its number alone, so resuming is exact."""
 
-    def __init__(self, encoder: Encoder, method: Method, settings: TrainedSettings, steps: int | None = None) -> None:
-        """By default an epoch has as many `steps` as fill it with images."""
+    def __init__(self, encoder: Encoder, method: Method, settings: TrainedSettings) -> None:
         self.encoder, self.method, self.settings = encoder, method, settings
-        self.steps = steps or steps_per_epoch(settings, len(method.task.labels))
+        self.steps = steps_per_epoch(settings, len(method.task.labels))
         self.parameters = {f"backbone.{name}": tensor for name, tensor in encoder.tuned().items()}
         self.parameters |= dict(method.named_parameters("method"))
         if not self.parameters:
@@ -110,6 +109,8 @@ class Trainer:
             current = model_state(self.encoder.tuned(), self.method)
             restored = int(metadata["epoch"]), json.loads(metadata["losses"]), [stored[name] for name in current]
         except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError):
+            return 0, {}
+        if any(stored[name].shape != tensor.shape for name, tensor in current.items()):  # K was another.
             return 0, {}
         for tensor, value in zip(current.values(), restored[2], strict=True):
             tensor.copy_(value)

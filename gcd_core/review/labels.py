@@ -14,7 +14,7 @@ from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import row_blocks
 from gcd_core.cluster.propagation import Evidence
 from gcd_core.errors import GCDError
-from gcd_core.support.labels import folded, is_placeholder, tidy_name
+from gcd_core.support.labels import FITS_NOTHING, folded, is_placeholder, tidy_name
 
 EXCLUDED = -1
 IDS = ("label", "group", "drawn", "assigned")
@@ -131,7 +131,7 @@ class ReviewState(UserLabels):
             blocks = propagation.affected(before.evidence, self.evidence)
         propagation.solve(self.evidence, blocks, category, margin)
         category = category if assigned is None else assigned
-        confidence = np.where(self.evidence.label >= 0, 1, propagation.confidence(category, margin))
+        confidence = np.where(self.evidence.label >= 0, 1, model.confidence(category, margin))
         confidence = (confidence * self.named[category]).astype(np.float32)
         return replace(self, assigned=category, margin=margin, confidence=confidence)
 
@@ -139,7 +139,9 @@ class ReviewState(UserLabels):
         return ["excluded" if index == EXCLUDED else self.names[index] for index in self.category[rows]]
 
     def kinds(self, category: np.ndarray) -> np.ndarray:
-        return np.where(category < self.known, "known", "novel")
+        kinds = np.array([FITS_NOTHING if name == FITS_NOTHING else "novel" for name in self.names], dtype=object)
+        kinds[: self.known] = "known"
+        return np.asarray(kinds[category])
 
     def centres(self, vectors: np.ndarray) -> np.ndarray:
         return normalise(group_means(vectors, self.category, len(self.names)))

@@ -10,6 +10,7 @@ import pandas as pd
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.support.files import read_arrays, read_json, reading
+from gcd_core.support.labels import FITS_NOTHING
 
 
 class Training(NamedTuple):
@@ -105,6 +106,11 @@ class RunFolder:
         """The categories as the model named them: known classes first."""
         with reading(self.path, layout.CATEGORIES) as file:
             return list(read_json(file)["names"])
+
+    @property
+    def k(self) -> int:
+        """The number of those, without the images that fit nothing."""
+        return len(self.names) - (FITS_NOTHING in self.names[len(self.manifest.known) :])
 
     @cached_property
     def thumbnails(self) -> list[bytes]:

@@ -44,6 +44,7 @@ def model(run: RunFolder, refinement: str) -> CategoryModel:
     own |= {
         "rule": np.array("point vote" if own or run.manifest.added else rule),
         "seed": np.array(run.settings["seed"]),
+        "calibration": np.array([-3.1, 3.2, 3.4, 1.55]),
     }
     own["labels"] = run.training(refinement).labels if refinement else run.labels
     if refinement:

@@ -10,6 +10,8 @@ import pandas as pd
 from gcd_core.errors import BadValueError
 
 Label = str | int | None
+FITS_NOTHING = "fits nothing"
+"""The name, and the kind, of the images that are set apart."""
 
 
 def read_label(value: Any) -> Label:
@@ -53,13 +55,13 @@ def with_new_names(taken: list[str], k: int, known: int) -> list[str]:
 
 
 def is_placeholder(name: str) -> bool:
-    """Whether a category still has the number that it was found under."""
-    return re.fullmatch(r"new \d{1,9}", name) is not None
+    """Whether a category still has the name that it was found under."""
+    return name == FITS_NOTHING or re.fullmatch(r"new \d{1,9}", name) is not None
 
 
 def more_placeholders(taken: list[str], count: int) -> list[str]:
     """The numbers after the highest that is taken."""
-    numbers = [name.removeprefix("new ") for name in taken if is_placeholder(name)]
+    numbers = [name.removeprefix("new ") for name in taken if is_placeholder(name) and name != FITS_NOTHING]
     last, width = max(map(int, numbers), default=0), min(map(len, numbers), default=1)
     return [f"new {last + step:0{width}d}" for step in range(1, count + 1)]
 

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gcd_core.cluster.clouds import outliers
 from gcd_core.cluster.geometry import unit
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, Item, Listing, codes
 from gcd_core.errors import GCDError, option
 from gcd_core.learn import registry
 from gcd_core.learn.inference import encode
-from gcd_core.review.edits import transfer
+from gcd_core.review.edits import transfer, with_names
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.naming import NAME_LIST
 from gcd_core.runs import format as layout
@@ -22,7 +24,7 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import limits
 from gcd_core.support.files import write_bytes
-from gcd_core.support.labels import more_placeholders
+from gcd_core.support.labels import FITS_NOTHING, more_placeholders
 from gcd_core.support.progress import Progress
 from gcd_core.workflows.record import Recorder
 
@@ -39,7 +41,7 @@ def predict(run: Run, dataset: Dataset, method: object, device: str, progress: P
     columns = {
         "image": [item.name for item in dataset.items],
         "category": np.array(state.names, dtype=object)[category],
-        "kind": np.where(fits_nothing, "fits nothing", state.kinds(category)),
+        "kind": np.where(fits_nothing, FITS_NOTHING, state.kinds(category)),
         "labelled": False,
         "score": score.astype(float).round(4),
         "fits_nothing": fits_nothing,
@@ -58,6 +60,7 @@ def add(run: Run, batch: Dataset, folder: Path, method: object, device: str, pro
     model = run.store.model(state.refinement).extend(new, state.category, len(state.names))
     proposed = more_placeholders(state.names, model.category.max() + 1 - len(state.names))
     state, items = replace(state, names=[*state.names, *proposed]), [*_earlier_items(run, state), *fresh.items]
+    model, state = _set_apart(model, state, len(fresh))
     for item, index in zip(items, model.category, strict=True):
         item.earlier = state.names[index]
     dataset, place = _joined(run, state, batch, items, renamed), {item.name: at for at, item in enumerate(items)}
@@ -88,6 +91,15 @@ def add(run: Run, batch: Dataset, folder: Path, method: object, device: str, pro
         weights = (run.model_folder(state.refinement) / layout.MODEL).read_bytes()
         recorder.finish(model, "the earlier run's, with new categories for the rest", weights, training, start)
     return folder
+
+
+def _set_apart(model: CategoryModel, state: ReviewState, new: int) -> tuple[CategoryModel, ReviewState]:
+    """Those of the last `new` images that fit nothing get that name."""
+    apart = outliers(model.frozen_points, model.category) & (np.arange(len(model.category))[::-1] < new)
+    if not apart.any():
+        return model, state
+    state, ids = with_names(state, [FITS_NOTHING])
+    return replace(model, category=np.where(apart, ids[0], model.category)), state
 
 
 def _said(state: ReviewState, images: pd.Index) -> list[tuple[str, bool, bool]]:

@@ -5,14 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
-from gcd_core.cluster.clusterer import Clusterer, Params
-from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.data.dataset import Dataset
 from gcd_core.learn.backbone.loading import choices
 from gcd_core.learn.encoders import CachedEncoder, Encoder, build_encoder
+from gcd_core.learn.fitting import cluster_frozen
 from gcd_core.learn.methods.base import to_numpy
 from gcd_core.runs import format as layout
 from gcd_core.runs import writer
@@ -50,17 +47,15 @@ def make(parent: Path, dataset: Dataset, full: Encoder, progress: Progress) -> N
     settings = full.settings.model_copy(update=small)
     encoder, _ = build_encoder(dataset.training, settings, full.device, lambda _, *done: progress("Preview", *done))
     encoder.start()
-    features, clusterer = to_numpy(encoder.frozen), Clusterer(Params.of(settings.as_dict()))
-    clusterer.fit_space([features[:, None]], dataset.labels)
-    _, clusters = clusterer.cluster()
+    clusterer = cluster_frozen(encoder, settings.k)
 
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     with suppress(OSError):  # Without links, `describe` makes them again.
         os.link(parent / layout.THUMBNAILS, folder / layout.THUMBNAILS)
     writer.describe(folder, dataset, settings, "images", [], progress, {})
-    recorder, embedding = Recorder(folder, dataset, clusterer.estimate), normalise(features - features.mean(axis=0))
-    recorder.record(0, Readout(embedding, clusters.astype(np.int64)), {})
-    model = clusterer.model(recorder.category, embedding, features)
+    recorder = Recorder(folder, dataset, clusterer.estimate)
+    recorder.record(0, Readout(clusterer.points, clusterer.clusters), {})
+    model = clusterer.model(recorder.category, clusterer.points, to_numpy(encoder.frozen))
     recorder.finish(model, "communities of frozen features of small views")
     progress(STAGE, 1, 1)

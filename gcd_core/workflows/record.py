@@ -20,6 +20,7 @@ from gcd_core.runs.folder import Training
 from gcd_core.runs.reader import Run
 from gcd_core.runs.writer import write_model
 from gcd_core.support.files import write_arrays, write_bytes, write_json
+from gcd_core.support.labels import FITS_NOTHING
 from gcd_core.support.text import to_csv
 from gcd_core.workflows.review import promote_preview
 
@@ -31,6 +32,8 @@ class Recorder:
         """`resume_at` is the first epoch that will be recorded; the maps carry on from the one before it."""
         self.k, self._estimate = estimate.k, estimate
         self.names = dataset.category_names(self.k)
+        if estimate.apart is not None and FITS_NOTHING not in self.names:
+            self.names = [*dataset.category_names(self.k - 1), FITS_NOTHING]
         write_json(folder / layout.CATEGORIES, {"names": self.names, "evidence": estimate.evidence})
         self.run = Run(folder)
         self.full = self.run.settings["record"] == "full"
@@ -51,7 +54,8 @@ class Recorder:
         """Write one epoch, or a frame within one. Its measures go last: they mark it as complete."""
         run, embedding = self.run, readout.embedding
         previous = self.category if self._named and self.full else None
-        self.category_of, self._named = name_clusters(readout.clusters, run.labels, self.k, previous), True
+        self.category_of = name_clusters(readout.clusters, run.labels, self.k, previous, self._estimate.apart)
+        self._named = True
         self.category = category = np.where(run.labels >= 0, run.labels, self.category_of[readout.clusters])
         if readout.prototypes is None:
             prototypes = normalise(group_means(embedding, category, self.k))
@@ -102,7 +106,7 @@ class Recorder:
         write_bytes(run.path / layout.PREDICTIONS, to_csv(table, for_excel=False))
         summary = {
             "method": run.method,
-            "k": self.k,
+            "k": run.k,
             "k_estimated": bool(self._estimate.evidence),
             "k_range": self._estimate.range,
             "prediction_rule": rule,

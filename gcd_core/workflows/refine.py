@@ -22,7 +22,7 @@ from gcd_core.learn.backbone.devices import choose_device, explaining_memory
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.fitting import Fit
 from gcd_core.learn.inference import model_of
-from gcd_core.learn.registry import Recipe, resolve
+from gcd_core.learn.registry import Recipe, installed, resolve
 from gcd_core.learn.trainer import model_state, serialised
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import Training
@@ -78,7 +78,7 @@ def _train(run: Run, folder: Path, device: str, progress: Progress) -> None:
     with explaining_memory(chosen):
         fit = Fit(encoder, recipe, folder / layout.STATE, progress)
         *_, last = fit.epochs()
-    category_of = name_clusters(last.readout.clusters, labels, fit.estimate.k, None)
+    category_of = name_clusters(last.readout.clusters, labels, fit.estimate.k, None, fit.estimate.apart)
     category = np.where(labels >= 0, labels, category_of[last.readout.clusters])
     model = model_of(encoder, fit.method, category, category_of, last.readout.embedding)
     weights = serialised(model_state(encoder.tuned(), fit.method))
@@ -91,18 +91,18 @@ def _recipe(run: Run, device: str) -> Recipe:
     before, method = stored.BEFORE | run.settings, catalogue.DEFAULT_METHOD
     names = [*_CACHED, *(set(_GENERAL) & set(run.manifest.chosen or ()) if before["preset"] != "paper" else ())]
     if run.method == method:
-        names += run.settings.keys() - {"k", "preset"}
+        names += (run.settings.keys() & installed(method).Settings.by_name()) - {"k", "preset"}
     values: dict[str, Any] = {name: before[name] for name in names}
-    for name, unusable in (("views", "fresh"), ("epochs", 0)):  # It trains, from the cache.
-        if values.get(name) == unusable:
-            del values[name]
+    if values["views"] == "fresh":  # It works from the cache.
+        del values["views"]
     return resolve({**values, "method": method, "record": "final", "device": device})
 
 
 def _training_set(run: Run, labels: np.ndarray) -> TrainingSet:
     contents = run.images["content"].tolist()
     if run.manifest.input == "vectors":
-        return TrainingSet([None] * len(labels), contents, labels, unit(run.model.features)[:, None])
+        vectors = run.model.features if run.model.by_position else unit(run.model.features)
+        return TrainingSet([None] * len(labels), contents, labels, vectors[:, None])
     originals = Originals(run)
     sources = [partial(_original, run, originals, row) for row in range(len(labels))]
     deep = frozenset(run.images["content"][run.images["deep"]]) if "deep" in run.images else frozenset()

@@ -24,7 +24,7 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.store import Log
 from gcd_core.support.files import PathLike
-from gcd_core.support.labels import is_placeholder, more_placeholders, read_label, tidy_name
+from gcd_core.support.labels import FITS_NOTHING, is_placeholder, more_placeholders, read_label, tidy_name
 from gcd_core.support.progress import Progress, silent
 
 _REQUESTS = 1_000
@@ -82,10 +82,11 @@ class Review:
         named = {str(image): _name(image, name) for image, name in answers.items()}
 
         def arguments(state: ReviewState) -> Edit:
-            if not exceptions:
-                return {"answers": named}
             rows = state.rows(named)
-            bare = np.setdiff1d(state.category[rows], [-1, *state.evidence.label])
+            staying = state.category[rows][exceptions | (state.kinds(state.category[rows]) == FITS_NOTHING)]
+            if not len(staying):
+                return {"answers": named}
+            bare = np.setdiff1d(staying, [-1, *state.evidence.label])
             return {"answers": named, "typical": [each for at in bare for each in self._typical(state, at, rows)]}
 
         return int(self._step("answer", arguments).get("moved", 0)) if named else 0

@@ -42,8 +42,7 @@ def test_predict_is_nearly_as_good_as_the_true_centres_on_new_rows_of_overlappin
     ("use", "words"),
     [
         (lambda: Discoverer(clustering="typo").fit(POINTS), "clustering='typo'.*'communities'"),
-        (lambda: Discoverer(novelty=-5).fit(POINTS), "novelty=-5.*0"),
-        (lambda: Discoverer(frozen_share=2).fit(POINTS), "frozen_share=2.*1"),
+        (lambda: Discoverer(seed=-5).fit(POINTS), "seed=-5.*0"),
         (lambda: Discoverer().fit(POINTS).cut(-3), "no cut at -3"),
         (lambda: Discoverer().cut(3), "not fitted"),
     ],
@@ -54,7 +53,7 @@ def test_misuse_is_explained(use, words):
 
 
 def test_numpys_numbers_are_parameters_too():
-    assert Discoverer(np.int64(4), np.int64(1), novelty=np.float32(2), whitening=np.True_).fit(POINTS).k_ == 4
+    assert Discoverer(np.int64(4), np.int64(1), whitening=np.True_).fit(POINTS).k_ == 4
 
 
 @pytest.mark.parametrize(

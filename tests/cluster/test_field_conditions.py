@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
 from gcd_core import Discoverer
-from gcd_core.cluster.communities import bits_saved
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.linkage import average_tree, ward_tree
 from gcd_core.cluster.space import weigh_backbones
@@ -69,7 +67,7 @@ def test_with_even_classes_a_k_that_is_too_low_joins_them_evenly():
     assert np.bincount(found).max() < 3 * 30
 
 
-@pytest.mark.parametrize("copies", [3, 8])
+@pytest.mark.parametrize("copies", [5, 8])
 def test_bursts_do_not_inflate_k(copies):
     points, truth = uneven([12] * 5)
     bursts = np.repeat(points, copies, axis=0) + np.random.default_rng(1).normal(0, 0.02, (60 * copies, 32))
@@ -91,16 +89,7 @@ def test_the_hierarchy_is_nested_around_the_categories():
 def test_a_backbone_that_sees_no_clusters_gets_little_weight():
     points, _ = uneven([40] * 8)
     noise = np.random.default_rng(1).normal(size=points.shape)
-    assert weigh_backbones([normalise(noise), normalise(points)], seed=0)[1] > 0.95
-
-
-def test_the_map_equation_on_two_triangles_and_a_bridge():
-    """By hand: 2.557 bits a step with one code, and 2.321 with a code for each triangle."""
-    edges = np.zeros((6, 6))
-    for a, b in [(0, 1), (1, 2), (0, 2), (3, 4), (4, 5), (3, 5), (2, 3)]:
-        edges[a, b] = edges[b, a] = 1
-    saved = bits_saved(sparse.csr_array(edges), np.array([0, 0, 0, 1, 1, 1]), (1.0,))
-    assert saved == pytest.approx([2.557 - 2.321], abs=1e-3)
+    assert weigh_backbones([normalise(noise), normalise(points)])[1] > 0.95
 
 
 @given(st.integers(0, 1000), st.integers(2, 8))

@@ -125,7 +125,7 @@ def test_so_they_do_in_a_group_that_the_model_made(order):
 
 
 def test_refining_keeps_the_runs_settings():
-    settings = {"novelty": 0, "whitening": False, "frozen_share": 0.25, "beta": 2, "epochs": 1, "hidden": 8}
+    settings = {"duplicates": False, "whitening": False, "frozen_share": 0.25, "beta": 2, "epochs": 1, "hidden": 8}
     review = Review(gcd_core.discover(blobs()[0], k=4, **settings))
     review.refine()
     assert settings.items() <= review.run.training(review.run.state.refinement).settings.items()
@@ -158,6 +158,8 @@ def test_the_map_shows_the_names_that_answers_gave(review):
 
 def test_a_piece_that_refining_cuts_off_keeps_its_name(tmp_path):
     points, truth, _ = blobs(k=5)
+    points[120:] += 0.4 * np.eye(16)[3]  # The last class is the nearest to another, and too small to be typical.
+    points, truth = points[:130], truth[:130]
     review = Review(gcd_core.discover(points, tmp_path / "run", k=4, epochs=1))
     for number in range(1, 5):
         review.rename(f"new {number}", f"kind {number}")

@@ -93,11 +93,13 @@ def test_a_classifier_predicts_as_it_did(project):
 
 
 @pytest.mark.parametrize("method", ["auto", "simgcd"])
-def test_a_killed_run_ends_as_it_would_have(method, project):
+def test_a_killed_run_is_finished_with_its_previews_answers(method, project):
     run = gcd_core.discover(project / "photos", project / f"{method}-killed", method=method, **SETTINGS)
     found = run.predictions(edited=False).set_index("image")["category"]
-    assert (found == expected(f"{method}-resumed")["category"]).mean() >= 0.98  # Processors round differently.
-    if method == "auto":
+    assert run.history["epoch"].tolist() == [0, 1, 2, 3]
+    if method == "simgcd":
+        assert (found == expected("simgcd-resumed")["category"]).mean() >= 0.98  # Processors round differently.
+    else:
         seen = expected("auto-killed")
         assert (len(shown(run)), "footwear" in categories(run).values()) == (len(seen), True)
         assert seen.query("checked")["category"].to_dict().items() <= categories(run).items()

@@ -209,7 +209,7 @@ def test_a_first_step_that_overflows_leaves_no_momentum(monkeypatch):
     method = recipe.build_on(encoder, 4)
     with torch.no_grad():
         method.observe(0, encoder.frozen)
-    training = trainer.Trainer(encoder, method, recipe.settings, steps=1)
+    training = trainer.Trainer(encoder, method, recipe.settings)
     before = [tensor.clone() for tensor in training.parameters.values()]
     encoder.prepare(4, patched=False)
     training.train_epoch(0)

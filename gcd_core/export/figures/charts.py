@@ -56,9 +56,9 @@ def losses(history: pd.DataFrame) -> go.Figure:
 
 
 def k_evidence(evidence: pd.DataFrame, chosen: int, plausible: Sequence[int] | None) -> go.Figure:
-    """The map equation's bits against K or, for the estimators that use labels, their accuracy."""
+    """The criterion's bits against K or, for the estimators that use labels, their accuracy."""
     if "bits" in evidence:
-        series, y = {"bits saved": (evidence.set_index("k")["bits"], style.PALETTE[0])}, "Bits saved per step"
+        series, y = {"bits": (evidence.set_index("k")["bits"], style.PALETTE[0])}, "Score (bits per image)"
     else:
         series, y = {}, "Accuracy on labels (%)"
         for (epoch, rows), colour in zip(evidence.groupby("epoch"), style.PALETTE, strict=False):

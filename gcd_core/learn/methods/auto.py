@@ -1,43 +1,61 @@
-"""The default recipe: NC-GCD's training, with the Discoverer to make its rounds and its result.
+"""The default: the Discoverer on frozen features. Given epochs, it also trains as NC-GCD does, and makes its rounds.
 
 Alignment pulls an image to its cluster's prototype whether or not it belongs there, after which the embedding
 only repeats the mistake. The frozen features have not been pulled, so they count in every round.
 """
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
-from gcd_core.cluster.clusterer import Clusterer, Params
+from gcd_core.cluster import params
+from gcd_core.cluster.clusterer import Clusterer
 from gcd_core.cluster.geometry import group_means, normalise
-from gcd_core.cluster.graph import graph_size
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import nearest_centre
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.learn.methods.base import Task, to_numpy
+from gcd_core.learn.methods.base import Method, Task, to_numpy
 from gcd_core.learn.methods.ncgcd import NCGCD
-from gcd_core.settings.schema import Epochs, Share, Weight
+from gcd_core.settings import schema
+from gcd_core.settings.schema import Epochs, Share
 
 _LARGE = 20_000
+_OF_CLUSTERING = {"clustering", "preview", "weighing", "duplicates", "whitening"}
+
+
+class Untrained(Method):
+    """Stands in for `Auto` where nothing trains."""
+
+    rule = "communities of the frozen features"
+
+    def __init__(self, task: Task, settings: schema.Settings, clusterer: Clusterer) -> None:
+        super().__init__(task, settings)
+        self.clusterer = clusterer
+
+    def read_out(self, features: Tensor) -> Readout:
+        return Readout(self.clusterer.points, self.clusterer.clusters)
+
+    def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:
+        return self.clusterer.model(category, embedding, features)
 
 
 class Auto(NCGCD):
     title = "Auto"
     needs_labels = False
     many_backbones = True
-    k_pilot = (4, 15)
     paper: ClassVar[dict[str, Any]] = {}
 
     class Settings(NCGCD.Settings):
         backbone: str = Field("dinov2-small+siglip@160", description=NCGCD.Settings.by_name()["backbone"].description)
         int8: bool = Field(True, description=NCGCD.Settings.by_name()["int8"].description)
+        epochs: Epochs = 0
+        """Passes over the images. With 0 nothing trains. It is 10 if you choose any other setting of the training."""
         k_estimator: Literal["communities", "frozen", "paper"] = "communities"  # type: ignore[assignment]
-        """How K is estimated: by communities after a short contrastive training, or as for the other methods."""
+        """How K is estimated: by the criterion that chooses the categories, or as for the other methods."""
         clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"  # type: ignore[assignment]
-        """The clustering of each round: communities of any sizes, or one of NC-GCD's on the diffusion map."""
+        """The clustering: communities of any sizes, or one of NC-GCD's in the same space."""
         warmup: Epochs = Field(5, description=NCGCD.Settings.by_name()["warmup"].description)
         least_steps: int = Field(8, ge=1, le=10_000)
         """The fewest steps in an epoch. A small set is drawn from more than once."""
@@ -52,28 +70,27 @@ class Auto(NCGCD):
         frozen_share: Share = 0.5
         """The frozen features' weight in the clustering, against the trained embedding's."""
         whitening: bool = True
-        """Discount the directions in which frozen features of one known class differ."""
-        diffusion: bool = True
-        """Cluster by paths between neighbours, not by straight distances."""
-        novelty: Weight = 3.0
-        """How strongly Ward keeps images with few labelled ones nearby apart from the known classes."""
+        """Discount the directions in which an image's views differ, or the images of one known class."""
+
+        @model_validator(mode="before")
+        @classmethod
+        def _trains_if_asked(cls, values: dict[str, Any]) -> dict[str, Any]:
+            """With no epochs no block trains, which keeps its tokens out of the cache."""
+            of_training = cls.by_name().keys() - schema.Settings.by_name().keys() - _OF_CLUSTERING | {"blocks"}
+            values = {"epochs": 10 if of_training & values.keys() else 0, **values}
+            return values | {"blocks": 0} if values["epochs"] in (0, "0") else values
 
     settings: Settings
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task, settings)
-        self._is_last, self._views = False, np.empty(0)
-        self._bank_size = min(self._bank_size, graph_size(task.k))
-        self._clusterer = Clusterer(Params.of(settings.as_dict() | {"k": task.k}))
+        self._is_last = False
+        self.clusterer: Clusterer | None = None
+        """Of the frozen features. Without one, the first features that are observed make it."""
+        self._bank_size = min(self._bank_size, params.GRAPH_NODES)
         if settings.readout == "clusters":
             kind = "communities" if settings.clustering == "communities" else self.rule
             self.rule = f"{kind} of the trained and the frozen features"
-
-    def begin(self, frozen: Callable[[], Tensor]) -> None:
-        views, others = to_numpy(frozen()), (each[:, None] for each in self.task.other_features)
-        if not np.array_equal(views, self._views):
-            self._clusterer.fit_space([views, *others], self.task.labels)
-            self._views = views
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         self._is_last = epoch == self.settings.epochs
@@ -89,11 +106,13 @@ class Auto(NCGCD):
         return Readout(z, nearest_centre(z, centres), to_numpy(self.frame))
 
     def cluster(self, features: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        if self._trained:
-            return self._clusterer.cluster(to_numpy(self.embedding))
-        self.begin(lambda: features[:, None])  # The other views are not ready yet.
-        return self._clusterer.cluster()
+        if self.clusterer is None:
+            chosen = params.Params.of(self.settings.as_dict() | {"k": self.task.k})
+            self.clusterer = Clusterer([to_numpy(features)[:, None]], self.task.labels, chosen)
+        return self.clusterer.cluster(to_numpy(self.embedding) if self._trained else None)
 
     def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:
-        build = self._clusterer.model if self.settings.readout == "clusters" else super().category_model
+        build = (
+            self.clusterer.model if self.clusterer and self.settings.readout == "clusters" else super().category_model
+        )
         return build(category, embedding, features)

@@ -1,6 +1,5 @@
 """What the trainer asks of a method."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -32,8 +31,6 @@ class Task:
     width: int
     """Of the backbone's features."""
     backbone_trains: bool
-    other_features: tuple[np.ndarray, ...] = ()
-    """(n, width) in each further backbone."""
 
     @property
     def known(self) -> int:
@@ -81,9 +78,7 @@ class Method(nn.Module):
     needs_labels: ClassVar[bool] = True
     """Whether some images must have a label, and some must not."""
     many_backbones: ClassVar[bool] = False
-    """Whether it uses `Task.other_features`."""
-    k_pilot: ClassVar[tuple[int, int]] = (0, 0)
-    """The epochs, and the steps in each, of a contrastive training that estimating K by communities starts with."""
+    """Whether `backbone` may name several."""
     rule = "semi-supervised k-means"
     """How predictions are made, in a few words."""
 
@@ -99,9 +94,6 @@ class Method(nn.Module):
     def embed(self, features: Tensor) -> Tensor:
         """Unit vectors: the space that the pages show."""
         return F.normalize(features)
-
-    def begin(self, frozen: Callable[[], Tensor]) -> None:
-        """Called before training starts or resumes. `frozen` gives the untrained features: images × views × width."""
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         """See every image's clean view after `epoch` epochs, starting at 0, and prepare for the next."""
