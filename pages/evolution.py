@@ -9,6 +9,8 @@ from gcd_core.export import files, player
 with shell.page("evolution", "Watch the embedding collapse"):
     run = view.run_where(lambda run: bool(run.epochs), "This run has no maps.")
     title = library.title(view.run_name())
+    if run.finished and len(run.epochs) == 1:
+        st.caption("This run has one map, so nothing moves. To watch training, give a run epochs on the Train page.")
     components.player({title: run})
     scores = ""
     if run.has_truth:

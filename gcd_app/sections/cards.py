@@ -13,7 +13,7 @@ from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
 from gcd_core.review.issues import confounds
 from gcd_core.runs.reader import Run
-from gcd_core.support.labels import is_placeholder
+from gcd_core.support.labels import FITS_NOTHING, is_placeholder
 from gcd_core.support.text import to_csv
 
 _PER_PAGE, _PER_ROW = 24, 5
@@ -119,7 +119,9 @@ def _packed(run: Run, seen: Overview, shown: list[int]) -> list[dict[str, Any]]:
                 "typical": components.tile_data(run, members[:_PER_ROW]),
                 "borderline": components.tile_data(run, members[_PER_ROW:][::-1][:_PER_ROW]),
                 "maySplit": len(members) > max(1, checked),
-                "nearest": "" if row["nearest"] == name or {name, row["nearest"]} <= known else row["nearest"],
+                "nearest": ""
+                if row["nearest"] in (name, FITS_NOTHING) or {name, row["nearest"]} <= known
+                else row["nearest"],
             }
         )
     return packed

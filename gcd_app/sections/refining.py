@@ -33,7 +33,7 @@ def _refine(run: Run, was_running: bool) -> None:
             )
             return
         steps.button(
-            run, "Refine the model", "refine", "Retrain on all your answers, in the background. Undo takes it back."
+            run, "Refine the model", "refine", "Sort again with your answers, in the background. Undo takes it back."
         )
         if job is not None and job.state == "failed":
             st.error(plain(job.error))

@@ -55,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = verb("predict", "Sort new images into a run's categories.", "the CSV table to write")
     add = verb("add", "Make a run with more images, and new categories for those that fit none.", "the new run folder")
-    refine = verb("refine", "Retrain a run on the answers given in review.")
+    refine = verb("refine", "Sort a run's images again with the answers given in review.")
     for command in (predict, add, refine):
         command.add_argument("run", type=Path, metavar="RUN")
         command.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")

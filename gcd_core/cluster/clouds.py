@@ -5,12 +5,15 @@ are. Distances can, where the clouds are round.
 """
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from gcd_core.cluster import params
+from gcd_core.cluster.dendrogram import Dendrogram
 from gcd_core.cluster.geometry import group_means, majority, split_by
 from gcd_core.cluster.graph import FEWEST, ROUNDS, NeighbourGraph, sample_rows
 from gcd_core.cluster.linkage import hierarchy, ward_tree
-from gcd_core.cluster.neighbours import nearest_centre, row_blocks
+from gcd_core.cluster.neighbours import nearest_centre, nearest_others, row_blocks
 
 
 def find_clouds(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray | None:
@@ -21,8 +24,8 @@ def find_clouds(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray
     step = params.GRAPH_NODES // 2
     nodes, rng, before = sample_rows(labels, step, seed), np.random.default_rng(seed), 0
     for _ in range(2 * ROUNDS):
-        cloud = _closed_clouds(points[nodes])
-        if (cloud >= 0).mean() < 0.5:
+        cloud, share = _closed_clouds(points[nodes])
+        if share < 0.5:
             return None
         centres = group_means(points[nodes], cloud, cloud.max() + 1)
         found = nearest_centre(points, centres)
@@ -40,27 +43,61 @@ def find_clouds(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray
         furthest = [rows[np.argsort(-squares[rows])[:FEWEST]] for rows in members]
         each = max(params.SMALL_GROUP, step // len(centres))
         nodes = np.unique(np.concatenate([misfits[:step], *(rows[:each] for rows in members), *furthest]))
-    return _by_labels(points, found, labels) if (cloud >= 0).mean() >= params.CLOSED else None
+    return _by_labels(points, found, labels) if share >= params.CLOSED else None
 
 
-def _closed_clouds(points: np.ndarray) -> np.ndarray:
-    """The best mixture of round Gaussians in a tree: each point's component, if that holds its own neighbours, or -1.
+def _closed_clouds(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each point's cloud, if that holds its own neighbours, or -1; and the share of the points that are in one.
 
-    A point is scored by its distance from the mean of the others in its branch. A branch too small to have a spread
-    is scored as strays in the whole data.
+    Strays would tie clouds together, so they are left out of both. No neighbour chooses them, and they lie further
+    from theirs than those do from their own.
     """
-    (count, width), points = points.shape, points - points.mean(axis=0)
-    graph = NeighbourGraph(points, np.full(count, -1), count=FEWEST)
-    tree, sizes = graph.tree, graph.tree.sizes
+    graph, clouds = NeighbourGraph(points, np.full(len(points), -1), FEWEST), np.full(len(points), -1)
+    nearest = graph.nearest[:, : FEWEST - 1]
+    radius = np.linalg.norm(points - points[nearest[:, -1]], axis=1)
+    is_chosen = graph.chosen.multiply(graph.chosen.T).sum(axis=1) > 0
+    rows = np.flatnonzero(is_chosen | (radius <= params.COPY_GAP * radius[nearest[:, 0]]))
+    edges, branch = graph.edges[rows][:, rows], np.full(len(points), -1)
+    branch[rows] = _gaussian_mixture(edges, points[rows] - points[rows].mean(axis=0))
+    if points.shape[1] <= params.WIDEST_COORDINATES:
+        branch[rows] = _without_false_splits(points[rows], branch[rows])
+    inside = ((branch[nearest] == branch[:, None]) | (branch[nearest] < 0)).mean(axis=1)
+    sizes, held = np.bincount(branch[rows]), np.bincount(branch[rows], inside[rows])
+    closed = rows[((sizes >= min(FEWEST, len(rows))) & (held >= params.CLOSED * sizes))[branch[rows]]]
+    clouds[closed] = np.unique(branch[closed], return_inverse=True)[1]
+    return clouds, len(closed) / len(rows)
+
+
+def _gaussian_mixture(edges: sparse.csr_array, points: np.ndarray) -> np.ndarray:
+    """Each point's branch, in the likeliest mixture of round Gaussians that the graph's tree holds.
+
+    A point is scored by its distance from the mean of the others. A branch too small to have a spread takes that of
+    the whole data.
+    """
+    (count, width), tree = points.shape, Dendrogram.build(edges + edges @ edges, points, np.full(len(points), -1))
+    sizes = tree.sizes
     means = sum((tree.total(points[:, block]) ** 2).sum(axis=1) for block in row_blocks(width, tree.count)) / sizes
-    scatter = tree.total((points.astype(float) ** 2).sum(axis=1)) - means
-    variance = scatter * sizes / np.maximum(sizes - 1, 1) ** 2
-    is_cloud = sizes >= min(FEWEST, count)
-    variance = np.where(is_cloud, variance, variance[-1]) + 1e-9 * variance[-1] + 1e-30
-    branch = tree.prune(sizes * (np.log(sizes / count) - width / 2 * np.log(variance)) - 2 * np.log(count))
-    kept = np.bincount(branch, (branch[graph.nearest[:, : FEWEST - 1]] == branch[:, None]).mean(axis=1), tree.count)
-    closed = (is_cloud & (kept >= params.CLOSED * sizes))[branch]
-    return np.where(closed, np.searchsorted(np.unique(branch[closed]), branch), -1)
+    variance = (tree.total((points.astype(float) ** 2).sum(axis=1)) - means) * sizes / np.maximum(sizes - 1, 1) ** 2
+    variance = np.where(sizes >= FEWEST, variance, variance[-1]) + 1e-9 * variance[-1] + 1e-30
+    return tree.prune(sizes * (np.log(sizes / count) - width / 2 * np.log(variance)) - 2 * np.log(count))
+
+
+def _without_false_splits(points: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """A long cloud takes several round Gaussians. Join those whose border is half as dense as the thinner one."""
+    ids, parts = np.unique(parts, return_inverse=True)
+    parts = nearest_centre(points, group_means(points, parts, len(ids)))  # The tree's borders are ragged.
+    nearest = nearest_others(points, params.NEIGHBOURS)
+    radii, ranks = np.linalg.norm(points[:, None] - points[nearest], axis=2), 1 + np.arange(nearest.shape[1])
+    log_density = np.log(ranks - 1 / 3) - points.shape[1] * np.log(radii + 1e-30)  # Unbiased in the median.
+    peak = pd.DataFrame(log_density[:, -max(1, len(ranks) - FEWEST + 1) :]).groupby(parts).median().max(axis=1)
+    pairs = np.array([np.repeat(np.arange(len(parts)), len(ranks)), nearest.ravel()])
+    (a, b), top = np.sort(parts[pairs], axis=0), np.arange(len(ids))
+    borders = pd.Series(log_density[pairs, -1].min(axis=0)[a < b]).groupby([a[a < b], b[a < b]]).median()
+    for pair, density in borders.sort_values(ascending=False).items():
+        thinner, denser = sorted(top[list(pair)], key=peak.__getitem__)
+        if density > peak[thinner] - np.log(2):
+            top[top == thinner] = denser
+    return np.asarray(top[parts])
 
 
 def _by_labels(points: np.ndarray, clouds: np.ndarray, labels: np.ndarray) -> np.ndarray | None:

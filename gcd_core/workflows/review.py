@@ -133,7 +133,7 @@ class Review:
         self._step("cut", lambda _: {"k": _whole(k)})
 
     def refine(self, device: str = "auto", progress: Progress = silent) -> int:
-        """Retrain from the cache on all answers but the latest spot check's. Returns how many images that moved.
+        """Sort again, from the cache, with all answers but the latest spot check's. Returns how many moved.
 
         Answers that arrive meanwhile are kept, and spread over the new model.
         """

@@ -62,7 +62,7 @@ def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -
     with devices.explaining_memory(device):
         if preview.is_worth_it(encoder):
             preview.make(folder, dataset, encoder, progress)
-            log.warning(f"A preview can be opened and reviewed now, while training goes on: {folder}")
+            log.warning(f"A preview can be opened and reviewed now, while the run goes on: {folder}")
         fit = fitting.Fit(encoder, recipe, folder / layout.STATE, progress)
         recorder = Recorder(folder, dataset, fit.estimate, resume_at=fit.first)
         for epoch in fit.epochs():

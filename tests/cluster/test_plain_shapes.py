@@ -78,6 +78,24 @@ def test_clouds_with_one_name_are_one_class_and_a_single_wrong_label_takes_none(
     assert (set(found[:121]), len(set(found[121:]) - {0}), 0 in found[121:]) == ({0}, 2, False)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_long_clouds_stay_whole_and_round_ones_that_touch_stay_apart(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1200) % 3
+    long = rng.normal(size=(1200, 2)) * [5, 1] + 12 * truth[:, None] * [0, 1]
+    touching = rng.normal(size=(1200, 2)) + 5 * np.eye(3)[truth, 1:]
+    for points in long, touching:
+        assert adjusted_rand_score(truth, Discoverer().fit_predict(points)) > 0.9
+
+
+@pytest.mark.parametrize(("width", "count"), [(2, 1), (2, 30), (3, 5), (3, 30)])
+def test_scattered_points_leave_the_clouds_of_a_few_coordinates_whole(width, count):
+    rng = np.random.default_rng(0)
+    points, truth = clouds([300, 200, 100], width, rng)
+    scattered = rng.uniform(points.min(axis=0) - 10, points.max(axis=0) + 10, (count, width))
+    model = Discoverer().fit(np.vstack([points, scattered]))
+    assert (model.k_, adjusted_rand_score(truth, model.labels_[:600])) == (3, 1)
+
+
 def with_strays(count, seed=0):
     rng = np.random.default_rng(seed)
     points, truth = clouds([70] * 3, 32, rng)
