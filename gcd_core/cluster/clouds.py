@@ -89,7 +89,7 @@ def _without_false_splits(points: np.ndarray, parts: np.ndarray) -> np.ndarray:
     nearest = nearest_others(points, params.NEIGHBOURS)
     radii, ranks = np.linalg.norm(points[:, None] - points[nearest], axis=2), 1 + np.arange(nearest.shape[1])
     log_density = np.log(ranks - 1 / 3) - points.shape[1] * np.log(radii + 1e-30)  # Unbiased in the median.
-    peak = pd.DataFrame(log_density[:, -max(1, len(ranks) - FEWEST + 1) :]).groupby(parts).median().max(axis=1)
+    peak = pd.DataFrame(log_density[:, ranks >= min(FEWEST - 1, len(ranks))]).groupby(parts).median().max(axis=1)
     pairs = np.array([np.repeat(np.arange(len(parts)), len(ranks)), nearest.ravel()])
     (a, b), top = np.sort(parts[pairs], axis=0), np.arange(len(ids))
     borders = pd.Series(log_density[pairs, -1].min(axis=0)[a < b]).groupby([a[a < b], b[a < b]]).median()

@@ -21,7 +21,7 @@ def clouds(sizes, width, rng, spreads=None):
     return centres[truth] + rng.normal(size=(len(truth), width)) * spreads[truth, None], truth
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 120, 137])
 def test_separate_clouds_are_found_exactly(seed):
     rng = np.random.default_rng(seed)
     k, width = int(201 ** rng.random()), int(2 * 5000 ** rng.random() ** 2)
