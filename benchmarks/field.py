@@ -64,6 +64,13 @@ def under(condition: str, whole: Dataset, seed: int) -> Dataset:
     return Dataset(Listing(items), whole.origin)
 
 
+def small_subset(whole: Dataset) -> Dataset:
+    """20 images in each of six classes, the same for every split."""
+    rng, large = np.random.default_rng(0), np.flatnonzero(np.bincount(whole.labels) >= 20)
+    rows = [rng.permutation(np.flatnonzero(whole.labels == index))[:20] for index in rng.permutation(large)[:6]]
+    return Dataset(Listing([replace(whole.items[row]) for row in np.concatenate(rows)]), whole.origin)
+
+
 def backbone_features(dataset: Dataset, settings: dict[str, Any]) -> list[np.ndarray]:
     """What the default's backbones give it: images × views × width in each."""
     chosen = resolve(settings).settings
@@ -139,11 +146,13 @@ def main() -> None:
     command.add_argument("--peers", dest="rows", action="store_const", const=["auto", *PEERS])
     command.add_argument("--splits", nargs="+", type=int, default=[0, 1, 2], help="each is also its run's seed")
     command.add_argument("--k-given", action="store_true")
+    command.add_argument("--small", action="store_true", help="take only 120 images of each folder")
     command.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="for every row")
     options = command.parse_args()
     results = []
     for folder in options.folders:
         whole = Source(str(folder)).load()
+        whole = small_subset(whole) if options.small else whole
         for condition, split in itertools.product(options.conditions, options.splits):
             shared = {"image_size": 112, "seed": split, **schema.parse_assignments(options.set)}
             if options.k_given:

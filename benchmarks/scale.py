@@ -1,9 +1,10 @@
-"""Time per epoch and peak memory on large inputs, each trained in a process of its own."""
+"""The default on 7,000 and on 70,000 images: accuracy, time and peak memory, each run in a process of its own."""
 
 import gzip
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from benchmarks import common
 from gcd_core.cli import commands
 from gcd_core.data.source import Source
 from gcd_core.runs.reader import Run
+from gcd_core.settings.schema import SEEDS
 
-EPOCHS = 10
 _IMAGES = {"backbone": "dinov2-small", "int8": False, "preview": False}
 """With so few patches, int8 gains nothing."""
 
@@ -39,28 +40,18 @@ def fashion_folder(files: Path, count: int, folder: Path) -> Source:
     return Source(str(folder), known_classes=5)
 
 
-def made_up_vectors(path: Path) -> Source:
-    """100,000 noisy vectors around 1,000 random centres. They test size, not accuracy."""
-    rng, truth = np.random.default_rng(0), np.arange(100_000) % 1000
-    features = rng.standard_normal((1000, 384), np.float32)[truth] + 1.5 * rng.standard_normal(
-        (100_000, 384), np.float32
-    )
-    np.savez(path, features=features.astype(np.float16), labels=truth)
-    return Source(str(path), known_classes=500)
-
-
-def measure(name: str, source: Source, out: Path, **settings: object) -> dict[str, str]:
-    words = commands.arguments("train", source, {"epochs": EPOCHS, **settings}, out)
+def measure(source: Source, out: Path, **settings: object) -> dict[str, float]:
+    words, began = commands.arguments("train", source, settings, out), time.time()
     process = psutil.Popen([sys.executable, "-m", "gcd_core", *words], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{name} failed.")
-    written = [path.stat().st_mtime for path in sorted((out / "epochs").glob("*.json"))]
+        raise SystemExit(f"{out} failed.")
+    summary = Run(out).summary
     return {
-        "Input": name,
-        "Seconds per epoch": f"{(written[-1] - written[1]) / (EPOCHS - 1):.1f}",  # Epoch 1 waits for the trunk.
-        "Peak memory": f"{usage.ru_maxrss / 1024**2:.1f} GB",
-        "All": f"{100 * Run(out).summary['all']:.1f}",
+        "seconds": time.time() - began,
+        "memory": usage.ru_maxrss / 1024**2,
+        "all": summary["all"],
+        "k": summary["k"],
     }
 
 
@@ -68,19 +59,21 @@ def main() -> None:
     command = common.parser(__doc__, data="")
     command.add_argument("fashion_mnist", type=Path, help="the folder with Fashion-MNIST's four .gz files")
     command.add_argument("--image-size", type=int, default=28)
-    command.add_argument("--seed", type=int, default=0)
-    command.add_argument("--only", choices=["images", "vectors"])
     options = command.parse_args()
-    out, seed = options.out.absolute(), options.seed
-    out.mkdir(parents=True, exist_ok=True)
-    rows = []
-    for count in (7_000, 70_000) if options.only != "vectors" else ():
+    out, rows = options.out.absolute(), []
+    for count in (7_000, 70_000):
         source = fashion_folder(options.fashion_mnist, count, out / f".images-{count}")
-        settings = _IMAGES | {"image_size": options.image_size, "seed": seed}
-        rows.append(measure(f"{count:,} images", source, out / f"images-{count}-{seed}", **settings))
-    if options.only != "images":
-        vectors = made_up_vectors(out / "vectors.npz")
-        rows.append(measure("100,000 vectors, K = 1,000", vectors, out / f"vectors-{seed}", seed=seed))
+        settings = _IMAGES | {"image_size": options.image_size, "record": "final"}
+        for k in (10, "auto"):
+            runs = pd.DataFrame(
+                measure(source, out / f"{count}-{k}-{seed}", **settings, k=k, seed=seed) for seed in SEEDS
+            )
+            scores = {"K found": f"{runs['k'].mean():.0f}", "All": common.mean_and_sd(runs["all"])}
+            costs = {
+                "Time, once cached": f"{runs['seconds'].median():.0f} s",
+                "Memory": f"{runs['memory'].max():.1f} GB",
+            }
+            rows.append({"Images": f"{count:,}", "K": k, **scores, **costs})
     print(common.markdown(pd.DataFrame(rows)))
 
 

@@ -8,9 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import common
@@ -48,21 +46,13 @@ def main() -> None:
     began, words = time.time(), commands.arguments("train", options.data, {}, out)
     environment = os.environ | {"GCD_EXPLORER_CACHE": str(cache)}
     subprocess.run([sys.executable, "-m", "gcd_core", *words], env=environment, check=True)
-    with_tokens = max(cache.glob("*/*.safetensors"), key=lambda path: path.stat().st_size).parent
-    per_view = _seconds_per_view(list(with_tokens.glob("*.safetensors")))
 
     run = Run(out)
     rows = [("A plain pass and k-means", f"{baseline:.0f} s", "", "")]
     for title, each in (("The preview", Run(out / layout.PREVIEW)), ("The whole run", run)):
         seconds = (each.path / layout.SUMMARY).stat().st_mtime - began
-        rows.append((title, f"{seconds:.0f} s", f"{baseline / seconds:.2f}×", f"{100 * each.summary['all']:.1f}"))
-    print(common.markdown(pd.DataFrame(rows, columns=["", "Time", "Sooner", "All"])))
-    print(f"Views a second: {1 / per_view:.1f}, against {run.manifest.images / baseline:.1f} in the plain pass.")
-
-
-def _seconds_per_view(shards: list[Path]) -> float:
-    """From the times at which the first backbone's shards of 64 views were published."""
-    return float(np.median(np.diff(sorted(path.stat().st_ctime for path in shards)))) / 64
+        rows.append((title, f"{seconds:.0f} s", f"{seconds / baseline:.2f}", f"{100 * each.summary['all']:.1f}"))
+    print(common.markdown(pd.DataFrame(rows, columns=["", "Time", "Against the plain pass", "All"])))
 
 
 if __name__ == "__main__":

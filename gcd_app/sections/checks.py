@@ -22,8 +22,7 @@ _BY_BITS = (
 )
 _BY_LABELS = (
     "All images were clustered into K groups without labels, and the groups were checked against the labels. "
-    "Too few groups merge known classes and too many split them. A flat top means that K is uncertain. "
-    "K lies past the top when there are too many images for so few categories of the known classes' size."
+    "Too few groups merge known classes and too many split them. A flat top means that K is uncertain."
 )
 
 

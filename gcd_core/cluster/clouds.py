@@ -43,7 +43,7 @@ def find_clouds(points: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray
         furthest = [rows[np.argsort(-squares[rows])[:FEWEST]] for rows in members]
         each = max(params.SMALL_GROUP, step // len(centres))
         nodes = np.unique(np.concatenate([misfits[:step], *(rows[:each] for rows in members), *furthest]))
-    return _by_labels(points, found, labels) if share >= params.CLOSED else None
+    return _by_labels(points, found, labels) if share >= 1 - params.STRAYS else None
 
 
 def _closed_clouds(points: np.ndarray) -> tuple[np.ndarray, float]:
@@ -63,7 +63,7 @@ def _closed_clouds(points: np.ndarray) -> tuple[np.ndarray, float]:
         branch[rows] = _without_false_splits(points[rows], branch[rows])
     inside = ((branch[nearest] == branch[:, None]) | (branch[nearest] < 0)).mean(axis=1)
     sizes, held = np.bincount(branch[rows]), np.bincount(branch[rows], inside[rows])
-    closed = rows[((sizes >= min(FEWEST, len(rows))) & (held >= params.CLOSED * sizes))[branch[rows]]]
+    closed = rows[((sizes >= min(FEWEST, len(rows))) & (held >= (1 - params.STRAYS) * sizes))[branch[rows]]]
     clouds[closed] = np.unique(branch[closed], return_inverse=True)[1]
     return clouds, len(closed) / len(rows)
 

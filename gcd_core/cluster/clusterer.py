@@ -122,6 +122,12 @@ class Clusterer:
         return group_means(vectors, self._group, len(self._labels))
 
 
+def estimate_k(features: np.ndarray, labels: np.ndarray) -> KEstimate:
+    """K for a method that has its own clustering. That needs two categories, and sets no image apart."""
+    found = Clusterer([features[:, None]], labels, Params()).estimate
+    return replace(found, k=max(2, found.k - (found.apart is not None)), apart=None)
+
+
 def communities(points: np.ndarray, labels: np.ndarray, k: int | None, seed: int) -> tuple[np.ndarray, KEstimate]:
     """The criterion's categories. The graph joins a sample of a large set, and the other points vote by it.
 

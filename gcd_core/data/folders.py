@@ -14,6 +14,8 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
+from joblib import cpu_count
+
 from gcd_core.data import images
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading, folded, is_batch, is_placeholder, is_wrapper, listed
@@ -85,7 +87,7 @@ def drop_unreadable(listing: Listing, origin: object, progress: Progress) -> Non
             return error.reason
         return None
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         for done, (item, fault) in enumerate(zip(listing.items, pool.map(inspect, listing.items), strict=True), 1):
             if fault:
                 listing.skipped.append((item.name, fault))

@@ -1,13 +1,13 @@
 """Three ways to get the features of a batch: from fixed vectors, from cached tokens, or from pixels."""
 
 import copy
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from numpy.random import Generator
 from torch import Tensor
 
@@ -183,7 +183,7 @@ class FreshEncoder(Encoder):
 
     def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Tensor]:
         """The next batches' images are decoded while this one trains."""
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cpu_count()) as pool:
 
             def order(ids: np.ndarray) -> list[Future[np.ndarray]]:
                 draws = zip(np.tile(ids, 2), rng.spawn(2 * len(ids)), strict=True)

@@ -3,18 +3,18 @@
 import copy
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gcd_core.cluster.clusterer import Clusterer
+from gcd_core.cluster.clusterer import Clusterer, estimate_k
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.cluster.params import Params
-from gcd_core.cluster.select_k import KEstimate, best_labelled_cut, estimate_k
+from gcd_core.cluster.select_k import KEstimate, best_labelled_cut
 from gcd_core.errors import GCDError
 from gcd_core.learn.encoders import Encoder
 from gcd_core.learn.methods.auto import Auto, Untrained
@@ -39,13 +39,18 @@ class Epoch:
 
 
 class Fit:
-    """Making one estimates K and restores `resume_file`, if there is one. `epochs` then trains."""
+    """Making one estimates K and restores `resume_file`, if there is one. `epochs` then trains.
 
-    def __init__(self, encoder: Encoder, recipe: Recipe, resume_file: Path, progress: Progress) -> None:
+    `earlier` is the K with which an interrupted run began.
+    """
+
+    def __init__(
+        self, encoder: Encoder, recipe: Recipe, resume_file: Path, progress: Progress, earlier: KEstimate | None = None
+    ) -> None:
         self.encoder, self.settings = encoder, recipe.settings
         self._resume_file, self._progress = resume_file, progress
         encoder.start()
-        self.estimate, self._features, clusterer = select_k(encoder, issubclass(recipe.method, Auto), progress)
+        self.estimate, self._features, clusterer = select_k(encoder, issubclass(recipe.method, Auto), earlier, progress)
         self.method: Method
         if clusterer is not None and (not self.settings.epochs or self.estimate.k == 1):
             self.method = Untrained(encoder.task(self.estimate.k), self.settings, clusterer)
@@ -132,20 +137,25 @@ def cluster_frozen(encoder: Encoder, k: int | str) -> Clusterer:
     return Clusterer(features, encoder.data.labels, Params.of(settings))
 
 
-def select_k(encoder: Encoder, is_auto: bool, progress: Progress) -> tuple[KEstimate, Tensor, Clusterer | None]:
+def select_k(
+    encoder: Encoder, is_auto: bool, earlier: KEstimate | None, progress: Progress
+) -> tuple[KEstimate, Tensor, Clusterer | None]:
     """K, the clean views' features with which training starts, and for `auto` the categories before training."""
     labels, settings, features = encoder.data.labels, encoder.settings, encoder.frozen
     if settings.k != "auto":
         estimate = KEstimate(settings.k)
-    elif labels.max() < 0 or settings.k_estimator not in ("frozen", "paper"):
-        found = (clusterer := cluster_frozen(encoder, "auto")).estimate
-        if is_auto:
-            return found, features, clusterer
-        estimate = replace(found, k=max(2, found.k - (found.apart is not None)), apart=None)
-    elif settings.k_estimator == "paper" and settings.epochs and isinstance(settings, TrainedSettings):
+    elif (
+        settings.k_estimator == "paper"
+        and labels.max() >= 0
+        and isinstance(settings, TrainedSettings)
+        and settings.epochs
+    ):
         estimate, features = _by_labelled_cuts(encoder, settings, progress), encoder.clean()
+    elif is_auto and settings.k_estimator != "frozen":
+        return (clusterer := cluster_frozen(encoder, "auto")).estimate, features, clusterer
     else:
-        estimate = estimate_k(normalise(to_numpy(features)), labels)
+        estimate = estimate_k(to_numpy(features), labels)
+        estimate = earlier if earlier and earlier.k != estimate.k else estimate
     return estimate, features, cluster_frozen(encoder, estimate.k) if is_auto else None
 
 

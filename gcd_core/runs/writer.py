@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
+from joblib import cpu_count
 
 from gcd_core.cluster.geometry import even_sample
 from gcd_core.cluster.model import CategoryModel
@@ -164,7 +165,7 @@ def _thumbnails(items: list[Item], settings: Settings, progress: Progress) -> li
         return images.thumbnail(item.source, side, settings.scaling)
 
     made = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         for thumbnail in pool.map(thumbnail_of, items):
             made.append(thumbnail)
             progress("Making thumbnails", len(made), len(items))

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gcd_core.cluster.clusterer import estimate_k
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout
-from gcd_core.cluster.select_k import KEstimate, estimate_k
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.arrays import list_vectors, numbers, read_arrays
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source

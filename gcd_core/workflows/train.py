@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gcd_core.analysis.shortcuts import probe_rows
+from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset
 from gcd_core.learn import fitting, inference
 from gcd_core.learn.backbone import devices, weights
@@ -63,7 +64,9 @@ def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -
         if preview.is_worth_it(encoder):
             preview.make(folder, dataset, encoder, progress)
             log.warning(f"A preview can be opened and reviewed now, while the run goes on: {folder}")
-        fit = fitting.Fit(encoder, recipe, folder / layout.STATE, progress)
+        run = Run(folder)
+        earlier = KEstimate(run.k, run.k_evidence.to_dict("records")) if run.has(layout.CATEGORIES) else None
+        fit = fitting.Fit(encoder, recipe, folder / layout.STATE, progress, earlier)
         recorder = Recorder(folder, dataset, fit.estimate, resume_at=fit.first)
         for epoch in fit.epochs():
             recorder.record(epoch.number, epoch.readout, epoch.logged, epoch.round)

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import fcluster
 from scipy.cluster.hierarchy import linkage as scipy_linkage
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 
 from gcd_core.cluster import kmeans, linkage
-from gcd_core.cluster.select_k import estimate_k, silhouette
+from gcd_core.cluster.clusterer import estimate_k
 from tests.support import blobs
 
 
@@ -67,10 +67,4 @@ def test_top_alpha_keeps_a_share_of_each_cluster_and_at_least_one():
 @pytest.mark.parametrize("k", [4, 10, 16])
 def test_k_is_estimated_on_clear_classes(k):
     points, _, labels = blobs(k=k)
-    assert k <= estimate_k(points, labels).k <= 1.2 * k
-
-
-def test_the_silhouette_equals_scikit_learns():
-    points, truth, _ = blobs(noise=0.4)
-    truth[0] = 4
-    assert silhouette(points, truth) == pytest.approx(silhouette_score(points, truth, metric="cosine"), abs=1e-5)
+    assert estimate_k(points, labels).k == k

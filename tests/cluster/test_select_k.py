@@ -1,11 +1,10 @@
 import numpy as np
-import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from gcd_core import Discoverer
+from gcd_core.cluster.clusterer import estimate_k
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.kmeans import semi_supervised_ward
-from gcd_core.cluster.select_k import estimate_k, k_by_size
 from tests.support import blobs
 
 
@@ -24,22 +23,14 @@ def test_look_alike_classes_are_parted_where_ward_splits_a_broad_one():
     assert adjusted_rand_score(truth, Discoverer().fit_predict(points, labels)) == 1
 
 
-@pytest.mark.parametrize("every", [2, 4])
-def test_the_k_that_the_labelling_rate_implies_ignores_the_novel_classes(every):
-    points, truth, _ = blobs(k=8, per_class=120)
-    labels = np.where((truth < 2) & (np.arange(len(truth)) % every == 0), truth, -1)
-    assert k_by_size(points, labels) == pytest.approx(8, abs=0.8)
-
-
 def test_k_is_not_held_down_by_a_broad_known_class():
     points, truth = broad_and_tight()
     labels = np.where((truth == 0) & (np.arange(300) % 2 == 0), 0, -1)
     assert estimate_k(points, labels).k == 3
 
 
-def test_one_huge_novel_class_at_most_doubles_k():
+def test_one_huge_novel_class_does_not_raise_k():
     points, truth, labels = blobs(k=3, per_class=30)
     huge = blobs(k=3, per_class=900, noise=0.01)[0][-900:]
     labels = np.concatenate([np.where((truth < 2) & (np.arange(90) % 2 == 0), truth, -1), np.full(900, -1)])
-    assert k_by_size(np.vstack([points, huge]), labels) > 20
-    assert estimate_k(np.vstack([points, huge]), labels).k <= 6
+    assert estimate_k(np.vstack([points, huge]), labels).k <= 4

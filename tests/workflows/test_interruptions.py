@@ -8,6 +8,8 @@ import pytest
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.cli import main
+from gcd_core.cluster.select_k import KEstimate
+from gcd_core.learn import fitting
 from gcd_core.learn.backbone import cache
 from tests.support import QUICK, contents, flags, python
 
@@ -61,6 +63,19 @@ def test_each_kind_of_method_resumes_exactly(method, photos, tmp_path):
         gcd_core.discover(photos, tmp_path / "broken", progress=interrupt, **settings)
     runs = [gcd_core.discover(photos, tmp_path / name, **settings) for name in ("broken", "whole")]
     assert results(runs[0].path) == results(runs[1].path)
+
+
+def test_an_interrupted_run_keeps_its_k_when_the_estimate_changes(photos, tmp_path, monkeypatch):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Training", 2):
+            raise KeyboardInterrupt
+
+    settings = {**QUICK, "method": "cms", "k": "auto"}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fitting, "estimate_k", lambda *_: KEstimate(9, [{"epoch": 0, "k": 9, "score": 1}]))
+        gcd_core.discover(photos, tmp_path / "run", progress=interrupt, **settings)
+    assert gcd_core.discover(photos, tmp_path / "run", **settings).summary["k"] == 9
+    assert gcd_core.discover(photos, tmp_path / "anew", **settings).summary["k"] < 9
 
 
 @pytest.mark.parametrize("room", [0, 3, 8, 14, 24])

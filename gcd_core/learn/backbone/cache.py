@@ -17,6 +17,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from filelock import FileLock
+from joblib import cpu_count
 from torch import Tensor
 
 from gcd_core.data.dataset import TrainingSet
@@ -153,7 +154,7 @@ class TrunkPasses:
         # Under torchrun each rank starts on its own share, then finds the others' shards already made.
         rank, count = rank_and_count()
         shards = [keys for offset in range(count) for keys in shards[(rank + offset) % count :: count]]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cpu_count()) as pool:
             pixels = [pool.submit(renderers[key]) for key in shards[0]]
             for keys, upcoming in zip(shards, [*shards[1:], []], strict=True):
                 current, pixels = pixels, [pool.submit(renderers[key]) for key in upcoming]
@@ -190,7 +191,7 @@ def run_on_clean_views(
     """A network's output for every image, without the cache."""
     sources = [source for source in data.sources if source is not None]
     run, outputs = ShrinkingBatches(device, camera.size), []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         for start in range(0, len(sources), SHARD):
             pixels = pool.map(camera.clean, sources[start : start + SHARD])
             outputs.append(run(network, np.stack(list(pixels))))

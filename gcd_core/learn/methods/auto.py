@@ -53,7 +53,7 @@ class Auto(NCGCD):
         epochs: Epochs = 0
         """Passes over the images. With 0 nothing trains. It is 10 if you choose any other setting of the training."""
         k_estimator: Literal["communities", "frozen", "paper"] = "communities"  # type: ignore[assignment]
-        """How K is estimated: by the criterion that chooses the categories, or as for the other methods."""
+        """How K is estimated: with the categories, in all backbones and views; or as for the other methods."""
         clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"  # type: ignore[assignment]
         """The clustering: communities of any sizes, or one of NC-GCD's in the same space."""
         warmup: Epochs = Field(5, description=NCGCD.Settings.by_name()["warmup"].description)
