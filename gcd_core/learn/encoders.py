@@ -110,7 +110,7 @@ class CachedEncoder(Encoder):
         self.passes, self.backbone = passes, passes.backbone
         self.block = passes.backbone.last_block() if passes.with_tokens else None
         self._views: list[Sequence[Tensor]] = []
-        self._plain = int(settings.views)
+        self._plain, self._resident = int(settings.views), False
 
     def start(self) -> None:
         keys = self.passes.plain(0)
@@ -149,17 +149,20 @@ class CachedEncoder(Encoder):
         return dict(self.block.block.named_parameters(prefix))
 
     def _add_view(self, keys: list[str]) -> None:
+        """All views stay on the device, or none does."""
         rows = self.passes.cache.rows(keys, "features" if self.block is None else "tokens")
-        fits = devices.has_room(self.device, len(rows) * rows[0].nbytes)
-        self._views.append([row.to(self.device) for row in rows] if fits else rows)
+        if not self._views:
+            self._resident = devices.has_room(self.device, _cached_views(self.settings) * len(rows) * rows[0].nbytes)
+        if self._resident:
+            rows = [row for at in range(0, len(rows), 256) for row in torch.stack(rows[at : at + 256]).to(self.device)]
+        self._views.append(rows)
 
     def _encode(self, rows: Sequence[Tensor]) -> Tensor:
-        if self.block is None:
-            return torch.stack([row.to(self.device) for row in rows])
-        if self.device.type == "cpu":
+        if self.block is not None and self.device.type == "cpu":
             return self.block(rows)
+        batch = torch.stack(list(rows)).to(self.device)
         with devices.mixed_precision(self.device):
-            return self.block(torch.stack([row.to(self.device) for row in rows]).float()).float()
+            return batch if self.block is None else self.block(batch.float()).float()
 
 
 class FreshEncoder(Encoder):
@@ -254,14 +257,17 @@ def _trainable_blocks(backbone: Backbone, images: int, settings: Settings) -> tu
         raise GCDError(f"blocks is {settings.blocks}, but {settings.backbone} has only {depth}. Use at most that.")
     if settings.views == "fresh":
         return settings.blocks, []
-    cached_views = settings.views + (settings.patching.views if settings.patching else 0)
-    gigabytes = images * cached_views * backbone.bytes_per_view / 1e9
+    gigabytes = images * _cached_views(settings) * backbone.bytes_per_view / 1e9
     if gigabytes > settings.cache_gb:
         return 0, [
             f"Tokens would take {gigabytes:.1f} GB, over the budget of {settings.cache_gb:g} GB, so only a head "
             "trains. Raise cache_gb to tune the last block too."
         ]
     return 1, []
+
+
+def _cached_views(settings: Settings) -> int:
+    return int(settings.views) + (settings.patching.views if settings.patching else 0)
 
 
 def _two_views(count: int, available: int, rng: Generator) -> np.ndarray:

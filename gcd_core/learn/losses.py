@@ -13,9 +13,9 @@ _SHARP = 0.05
 _MARGIN = 0.4
 
 
-def mean_or_zero(values: Tensor) -> Tensor:
-    """The mean, or for no values a zero that still belongs to the graph."""
-    return values.sum() / max(1, len(values))
+def mean_over(values: Tensor, chosen: Tensor) -> Tensor:
+    """The mean of the `chosen` values, or 0 for none. Indexing by a mask would make the host wait for the GPU."""
+    return (values * chosen).sum() / chosen.sum().clamp(min=1)
 
 
 def other_view(rows: Tensor) -> Tensor:
@@ -43,11 +43,11 @@ def supervised_contrastive(z: Tensor, labels: Tensor, temperature: float) -> Ten
     >>> round(supervised_contrastive(torch.eye(2).repeat(2, 1), torch.tensor([0, 1, 0, 1]), 1).item(), 3)
     0.551
     """
-    z, labels = z[labels >= 0], labels[labels >= 0]
-    logits = z @ z.T / temperature
-    positive = (labels[:, None] == labels) & ~_identity(z)
-    attraction = (logits * positive).sum(dim=1) / positive.sum(dim=1)
-    return mean_or_zero(logits.masked_fill(_identity(z), -torch.inf).logsumexp(dim=1) - attraction)
+    logits, rivals = z @ z.T / temperature, (labels >= 0) & ~_identity(z)
+    positive = (labels[:, None] == labels) & rivals
+    attraction = (logits * positive).sum(dim=1) / positive.sum(dim=1).clamp(min=1)
+    lowest = torch.finfo(logits.dtype).min  # With -inf, a row with no rival would have NaN for a gradient.
+    return mean_over(logits.masked_fill(~rivals, lowest).logsumexp(dim=1) - attraction, labels >= 0)
 
 
 def mean_shift_contrastive(z: Tensor, neighbour_means: Tensor, shift: float, temperature: float) -> Tensor:
@@ -64,26 +64,28 @@ def _identity(rows: Tensor) -> Tensor:
 
 def etf_alignment(z: Tensor, frame: Tensor, targets: Tensor) -> Tensor:
     """NC-GCD's Eq. 6 and 7: the squared distance to the target prototype, over rows that have one."""
-    chosen = targets >= 0
-    return mean_or_zero((z[chosen] - frame[targets[chosen]]).square().sum(dim=1))
+    return mean_over((z - frame[targets]).square().sum(dim=1), targets >= 0)
 
 
 def bank_attraction(similarity: Tensor, predicted: Tensor, temperature: float) -> Tensor:
     """ClearGCD's Eq. 8: a row predicted as a known class should be closest to that class's mean.
 
-    `similarity` holds cosines with the known classes' means.
+    `similarity` holds cosines with the known classes' means. A row that is `predicted` as -1 is left out.
     """
-    known = predicted < similarity.shape[1]
-    return mean_or_zero(F.cross_entropy(similarity[known] / temperature, predicted[known], reduction="none"))
+    return _cross_entropy(similarity / temperature, predicted.masked_fill(predicted >= similarity.shape[1], -1))
 
 
 def bank_repulsion(similarity: Tensor, predicted: Tensor) -> Tensor:
     """ClearGCD's Eq. 9: a row predicted as novel should be far from them all. -log(1 - sigmoid) is softplus."""
-    return mean_or_zero(F.softplus(similarity[predicted >= similarity.shape[1]]).mean(dim=1))
+    return mean_over(F.softplus(similarity).mean(dim=1), predicted >= similarity.shape[1])
 
 
 def labelled_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return mean_or_zero(F.cross_entropy(logits[labels >= 0] / STUDENT, labels[labels >= 0], reduction="none"))
+    return _cross_entropy(logits / STUDENT, labels)
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return mean_over(F.cross_entropy(logits, targets, ignore_index=-1, reduction="none"), targets >= 0)
 
 
 def self_distillation(logits: Tensor, teacher_temperature: float) -> Tensor:
@@ -100,8 +102,9 @@ def mean_entropy_penalty(logits: Tensor) -> Tensor:
 def local_entropy(logits: Tensor, labels: Tensor, known: int, prior: Tensor, threshold: float) -> Tensor:
     """LegoGCD's LER: sharpen unlabelled rows that are confidently a known class. The mean is over all rows."""
     confidence, predicted = (logits / STUDENT).softmax(dim=1).max(dim=1)
-    chosen = logits[(labels < 0) & (confidence >= threshold) & (predicted < known)] / _SHARP
-    return -(chosen.softmax(dim=1) * (chosen + _MARGIN * prior.log()).log_softmax(dim=1)).sum() / len(logits)
+    chosen, sharp = (labels < 0) & (confidence >= threshold) & (predicted < known), logits / _SHARP
+    entropy = -(sharp.softmax(dim=1) * (sharp + _MARGIN * prior.log()).log_softmax(dim=1)).sum(dim=1)
+    return (entropy * chosen).mean()
 
 
 def dual_view_term(logits: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Suggest names, and find images by text, for a run that has SigLIP."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -62,7 +63,12 @@ class Namer:
 
     @cached_property
     def _general(self) -> dict[str, np.ndarray]:
+        """A model in a folder is the list's own if it reads a name alike."""
         listed = read_arrays(assets(), GENERAL_LIST)
+        if Path(self.model).is_dir() and self._images.shape[1] == listed["vectors"].shape[1]:
+            with suppress(GCDError):
+                own = text_tower(self.model)([_prompt(listed["names"][0])])[0]
+                return listed if normalise(listed["vectors"][:1].astype(np.float32))[0] @ own > 0.99 else {}
         return listed if str(listed["model"]) == self.model else {}
 
 

@@ -18,7 +18,9 @@ _BATCH = 16
 
 class TextTower:
     def __init__(self, model: str) -> None:
-        config, tokenizer, weights = (hub.fetch(model, name) for name in ("config.json", "spiece.model", hub.WEIGHTS))
+        fix = "Text works with the first SigLIP, and not with SigLIP 2. Train with `siglip` among the backbones."
+        tokenizer = hub.fetch(model, "spiece.model", fix)
+        config, weights = hub.fetch(model, "config.json"), hub.fetch(model, hub.WEIGHTS)
         # The errors of these libraries share no base class.
         with explaining(f"{model} has no text tower to read", "Use the whole model.", Exception):
             self._heads = read_json(config)["text_config"].get("num_attention_heads", 12)
@@ -35,7 +37,7 @@ class TextTower:
 
     def _tokens(self, text: str) -> list[int]:
         """As in training: lower case, no punctuation, and filled to one length with the token that ends a text."""
-        plain = "".join(" " if letter in string.punctuation else letter for letter in text.lower().replace("'", ""))
+        plain = text.lower().replace("_", " ").translate(str.maketrans("", "", string.punctuation))
         words = self._tokenizer.encode(" ".join(plain.split()))[: self._length - 1]
         return [*words, *[self._tokenizer.eos_id()] * (self._length - len(words))]
 

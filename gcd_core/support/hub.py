@@ -1,12 +1,14 @@
 """Files of a model on huggingface.co or in a folder, and what is still to be downloaded."""
 
 import logging
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import huggingface_hub
+from huggingface_hub import errors
 
-from gcd_core.errors import GCDError, explaining, option
+from gcd_core.errors import GCDError, first_line, option
 from gcd_core.support.files import allowed
 
 WEIGHTS = "model.safetensors"
@@ -14,15 +16,25 @@ WEIGHTS = "model.safetensors"
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
 
-def fetch(name: str, file: str) -> Path:
-    """A copy on disk is used without asking the network."""
+def fetch(name: str, file: str, fix: str = "") -> Path:
+    """A copy on disk is used without asking the network. `fix` is the advice if the model has no such file."""
+    if found := find(name, file):
+        return found
+    fix = fix or f"Give a whole model in the transformers format, with its weights in one {WEIGHTS}."
+    raise GCDError(f"The model {name} has no {file}. {fix}")
+
+
+def find(name: str, file: str) -> Path | None:
     if Path(name).is_dir():
-        if not Path(name, file).is_file():
-            raise GCDError(f"The model folder {name} has no {file}. Copy the whole model there.")
-        return allowed(Path(name)) / file
+        return allowed(Path(name)) / file if Path(name, file).is_file() else None
     with downloading(name):
-        cached = huggingface_hub.try_to_load_from_cache(name, file)
-        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file))
+        try:
+            cached = huggingface_hub.try_to_load_from_cache(name, file)
+            return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file))
+        except errors.EntryNotFoundError as error:
+            if isinstance(error, errors.LocalEntryNotFoundError):  # The hub did not answer.
+                raise
+            return None
 
 
 def bytes_to_download(name: str) -> int:
@@ -33,10 +45,18 @@ def bytes_to_download(name: str) -> int:
     return 0
 
 
-def downloading(name: str) -> AbstractContextManager[None]:
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
     """Explain any fault in getting a model's files."""
-    fix = (
-        "Check the name and the connection to huggingface.co, "
-        f"or choose a backbone that is on disk with {option('backbone')} or {option('weights')}."
-    )
-    return explaining(f"Could not get the weights of {name}", fix, Exception)
+    fault = f"Could not get the weights of {name}"
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise GCDError(f"{fault}: it is gated. Accept its terms on huggingface.co, and set HF_TOKEN.") from error
+    except errors.RepositoryNotFoundError as error:
+        raise GCDError(f"{fault}: there is no such model. Check the name; a private one needs HF_TOKEN.") from error
+    except Exception as error:
+        raise GCDError(
+            f"{fault} ({first_line(error)}). Check the name and the connection to huggingface.co, "
+            f"or choose a backbone that is on disk with {option('backbone')} or {option('weights')}."
+        ) from error

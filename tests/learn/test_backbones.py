@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from huggingface_hub import errors
 from timm.models.vision_transformer import VisionTransformer
 
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.data.dataset import TrainingSet
-from gcd_core.learn.backbone import cache, views
-from gcd_core.learn.backbone.devices import ShrinkingBatches, explaining_memory, pass_precision
+from gcd_core.learn.backbone import cache, devices, views
+from gcd_core.learn.backbone.devices import ShrinkingBatches, choose_device, explaining_memory, pass_precision
 from gcd_core.learn.backbone.loading import IMAGENET, Backbone, load_backbone
 from gcd_core.learn.backbone.views import Camera
 from gcd_core.learn.registry import BUILT_IN
@@ -42,29 +43,121 @@ def test_the_papers_architectures_fold_exactly(name):
     torch.testing.assert_close(backbone.last_block()(backbone.trunk(PIXELS)), backbone(PIXELS), atol=1e-4, rtol=1e-3)
 
 
-def test_a_transformers_folder_gives_the_same_model(tmp_path):
-    config = {"model_type": "vit", "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-    (tmp_path / "config.json").write_text(json.dumps({**config, "patch_size": 16, "intermediate_size": 16}))
-    (tmp_path / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
+def model_folder(folder, preprocessor=None, **config):
+    folder.mkdir(exist_ok=True)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    (folder / "config.json").write_text(json.dumps({"patch_size": 16, **sizes, **config}))
+    if preprocessor:
+        (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("layer", "attention", "mlp"),
+    [
+        (
+            "encoder.layer.0",
+            "attention.query attention.key attention.value output.dense",
+            "intermediate.dense output.dense",
+        ),
+        ("layers.0", "q_proj k_proj v_proj o_proj", "mlp.fc1 mlp.fc2"),
+    ],
+    ids=["transformers 4", "transformers 5"],
+)
+def test_a_transformers_folder_gives_the_same_model(layer, attention, mlp, tmp_path):
+    model_folder(tmp_path, {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}, model_type="vit")
     original = load_backbone(str(tmp_path), 112, "random")
-    ours = original.model.state_dict()
+    ours, (*projections, output), (first, second) = original.model.state_dict(), attention.split(), mlp.split()
     theirs = {"vit.embeddings.cls_token": ours["cls_token"], "vit.embeddings.position_embeddings": ours["pos_embed"]}
-    layer = "encoder.layer.0"
     for kind in ("weight", "bias"):
-        for name, part in zip(("query", "key", "value"), ours[f"blocks.0.attn.qkv.{kind}"].chunk(3), strict=True):
-            theirs[f"vit.{layer}.attention.attention.{name}.{kind}"] = part.clone()
+        for name, part in zip(projections, ours[f"blocks.0.attn.qkv.{kind}"].chunk(3), strict=True):
+            theirs[f"vit.{layer}.attention.{name}.{kind}"] = part.clone()
         for old, new in {
             "patch_embed.proj": "embeddings.patch_embeddings.projection",
-            "blocks.0.attn.proj": f"{layer}.attention.output.dense",
+            "blocks.0.attn.proj": f"{layer}.attention.{output}",
             "blocks.0.norm1": f"{layer}.layernorm_before",
             "blocks.0.norm2": f"{layer}.layernorm_after",
-            "blocks.0.mlp.fc1": f"{layer}.intermediate.dense",
-            "blocks.0.mlp.fc2": f"{layer}.output.dense",
+            "blocks.0.mlp.fc1": f"{layer}.{first}",
+            "blocks.0.mlp.fc2": f"{layer}.{second}",
             "norm": "layernorm",
         }.items():
             theirs[f"vit.{new}.{kind}"] = ours[f"{old}.{kind}"]
     safetensors.torch.save_file({**theirs, "classifier.bias": torch.zeros(3)}, tmp_path / "model.safetensors")
     torch.testing.assert_close(load_backbone(str(tmp_path), 112)(PIXELS), original(PIXELS))
+
+
+@pytest.mark.parametrize("kind", ["vit", "dinov2"])
+def test_a_model_has_its_own_statistics_and_activation(kind, tmp_path):
+    folder = model_folder(tmp_path, {"image_mean": [0.3], "image_std": 0.2}, model_type=kind, hidden_act="relu")
+    backbone = load_backbone(folder, 112, "random")
+    expected = backbone.model((torch.from_numpy(PIXELS).permute(0, 3, 1, 2) / 255 - 0.3) / 0.2)
+    torch.testing.assert_close(backbone(PIXELS), expected)
+    assert backbone.model.blocks[0].mlp.act(torch.tensor([-1.0, 1.0])).tolist() == [0, 1]
+
+
+def test_a_dinov2_that_says_nothing_has_imagenets_statistics(tmp_path):
+    assert load_backbone(model_folder(tmp_path, model_type="dinov2"), 32, "random").statistics == IMAGENET
+
+
+def test_a_model_that_cannot_be_used_says_why(tmp_path):
+    faults = {
+        "one or three values": model_folder(tmp_path / "a", {"image_mean": [0, 1], "image_std": 1}, model_type="vit"),
+        "not a plain ViT": model_folder(tmp_path / "b", model_type="dinov2", hidden_act="mish"),
+        "weights in one model.safetensors": model_folder(tmp_path / "c", model_type="dinov2"),
+    }
+    for words, folder in faults.items():
+        with pytest.raises(GCDError, match=words):
+            load_backbone(folder, 32)
+    with pytest.raises(GCDError, match=r"cannot take images of 100 px.*image_size=256"):
+        load_backbone("hf-hub:timm/vit_small_patch16_dinov3", 100, "random")
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        (errors.GatedRepoError, "Accept its terms"),
+        (errors.RepositoryNotFoundError, "no such model"),
+        (errors.EntryNotFoundError, "has no config.json.*features as vectors"),
+        (errors.LocalEntryNotFoundError, "the connection"),
+    ],
+)
+def test_each_refusal_of_the_hub_has_its_own_advice(kind, words, monkeypatch):
+    def download(name, file):
+        assert name == "someone/model"
+        raise kind.__new__(kind)  # The arguments differ between the library's versions.
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(GCDError, match=words):
+        load_backbone("hf-hub:someone/model", 32)
+
+
+def test_auto_passes_over_a_gpu_that_has_no_kernels(monkeypatch, caplog):
+    def zeros(size, device):
+        if device != "cpu":
+            raise RuntimeError("no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "zeros", zeros)
+    assert choose_device("auto") == CPU
+    assert "no kernel image" in caplog.text
+    with pytest.raises(GCDError, match="no kernel image"):
+        choose_device("cuda")
+
+
+def test_room_is_asked_once_for_all_views_and_changes_no_result(benchmark_folder, tmp_path, monkeypatch):
+    def embedding(has_room):
+        monkeypatch.setattr(devices, "has_room", lambda device, size: asked.append(size) or has_room)
+        settings = {**QUICK, "method": "cleargcd", "record": "full", "epochs": 1}
+        return gcd_core.discover(
+            benchmark_folder, tmp_path / str(has_room), known_classes=2, **settings
+        ).model.embedding
+
+    asked = []
+    on_disk = embedding(False)
+    np.testing.assert_array_equal(embedding(True), on_disk)
+    view = load_backbone(QUICK["backbone"], QUICK["image_size"], "random").bytes_per_view
+    assert set(asked) == {3 * len(on_disk) * view}
 
 
 def test_a_local_file_must_hold_every_tensor(tmp_path):

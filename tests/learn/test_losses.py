@@ -126,3 +126,22 @@ def test_the_weak_view_is_a_fixed_anchor():
     losses.view_consistency(logits).backward()
     assert not logits.grad[:6].any()
     assert logits.grad[6:].all()
+
+
+@pytest.mark.parametrize("name", ["supervised", "etf", "attraction", "repulsion", "labelled", "local"])
+def test_no_loss_has_a_shape_that_depends_on_the_labels(name):
+    """Tensors on `meta` have no values, so indexing by a mask, which stalls a GPU, fails on them."""
+    loss = {
+        "supervised": lambda z, labels: losses.supervised_contrastive(z, labels, 0.07),
+        "etf": lambda z, labels: losses.etf_alignment(z, z.detach(), labels),
+        "attraction": lambda z, labels: losses.bank_attraction(z, labels, 0.1),
+        "repulsion": losses.bank_repulsion,
+        "labelled": losses.labelled_cross_entropy,
+        "local": lambda z, labels: losses.local_entropy(z, labels, 0, z[0].detach().softmax(dim=0), 0.5),
+    }[name]
+    assert loss(Z.to("meta"), LABELS.to("meta")).shape == ()
+    z = Z.float().requires_grad_()
+    of_no_rows = loss(z, torch.full_like(LABELS, -1))
+    of_no_rows.backward()
+    assert of_no_rows == 0
+    assert not z.grad.any()

@@ -12,9 +12,10 @@ from torch import nn
 import gcd_core
 from gcd_core.cluster.geometry import unit
 from gcd_core.learn.backbone.loading import load_backbone
+from gcd_core.review import naming
 from gcd_core.review.naming import GENERAL_LIST, Namer
 from gcd_core.review.text_tower import TextTower
-from gcd_core.support.files import assets
+from gcd_core.support.files import assets, write_arrays
 from tests.support import ROOT
 
 WIDTH, LENGTH = 16, 12
@@ -106,7 +107,7 @@ def test_the_text_tower(tiny):
     tokenizer = sentencepiece.SentencePieceProcessor(model_file=str(tiny.folder / "spiece.model"))
     ids = torch.tensor([[*tokenizer.encode("red fox"), *[tokenizer.eos_id()] * LENGTH][:LENGTH]])
     expected = nn.functional.normalize(tiny.head(tiny.text(tiny.words(ids))[:, -1])).detach()
-    found = TextTower(str(tiny.folder))(["Red_fox!", "blue " * 50])
+    found = TextTower(str(tiny.folder))(["Re-d_fox!", "blue " * 50])
     np.testing.assert_allclose(found[:1], expected, atol=1e-5)
     assert found.shape == (2, WIDTH)
 
@@ -121,6 +122,21 @@ def test_suggestions_and_search_rank_by_the_cosine_with_the_text(tiny, photos, f
     assert namer.suggest([np.array([7])]) == [[names[at] for at in np.argsort(-fit[7])]]
     assert namer.search("blue")[0] == fit[:, 2].argmax()
     assert not Namer(finished_run.path).model
+
+
+def test_a_copy_of_the_lists_model_suggests_from_it(tiny, photos, tmp_path, monkeypatch):
+    run = gcd_core.discover(photos, tmp_path / "run", backbone=str(tiny.folder), image_size=32)
+    listed = naming.name_arrays(str(tiny.folder), ["red", "blue"]) | {"model": np.array("someone/siglip")}
+    monkeypatch.setattr(naming, "assets", lambda: tmp_path)
+    write_arrays(tmp_path / GENERAL_LIST, listed)
+    assert sorted(*Namer(run.path).suggest([np.arange(3)])) == ["blue", "red"]
+    write_arrays(tmp_path / GENERAL_LIST, listed | {"vectors": -listed["vectors"]})
+    assert Namer(run.path).suggest([np.arange(3)]) == [[]]
+
+
+def test_a_model_with_another_tokenizer_is_named_as_the_cause(tmp_path):
+    with pytest.raises(gcd_core.GCDError, match="not with SigLIP 2"):
+        TextTower(str(tmp_path))
 
 
 def test_the_bundled_names_are_those_of_the_list():

@@ -1,5 +1,6 @@
 """Choose a device and its precision, stay within its memory, and join the other ranks under torchrun."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,22 +12,28 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from gcd_core.errors import GCDError, explaining, option
+from gcd_core.errors import GCDError, explaining, first_line, option
 
 Network = Callable[[np.ndarray], Tensor]
 """Maps a batch of uint8 pixels to features or tokens."""
 _CPU_PIXELS = 8 * 224**2
+log = logging.getLogger(__name__)
 
 
 def choose_device(name: str) -> torch.device:
+    """`auto` passes over a GPU that cannot compute, as when this build of torch has no kernels for it."""
     if name == "auto":
-        available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        name = next(name for name in available if available[name])
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        try:
+            return choose_device(name)
+        except GCDError as error:
+            log.warning(f"Running on the CPU, since {name} cannot be used ({first_line(error.__cause__ or error)}).")
+            return torch.device("cpu")
     if name == "cuda" and torch.cuda.is_available():
         name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
     # The type of error depends on how torch was built.
     with explaining(f"The device '{name}' cannot be used", f"Try {option('device', 'auto')}.", Exception):
-        return torch.zeros(1, device=name).device
+        return (torch.zeros(1, device=name) + 1).device
 
 
 def pass_precision(device: torch.device) -> torch.dtype:

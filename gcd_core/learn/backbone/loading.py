@@ -16,7 +16,7 @@ from PIL import Image
 from timm.models import vision_transformer
 from torch import Tensor, nn
 
-from gcd_core.errors import GCDError, option
+from gcd_core.errors import GCDError, explaining, option
 from gcd_core.learn.backbone import int8, weights
 from gcd_core.learn.backbone.folded import FoldedBlock, can_fold, pack_tokens
 from gcd_core.settings.schema import Settings
@@ -36,6 +36,8 @@ _OFFLINE_DESIGNS = {"dinov2": "vit_base_patch14_dinov2.lvd142m"}
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 _SIGLIP_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3072}
 _SIGLIP_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
+_ACTIVATIONS: dict[str, Any] = {"gelu": None, "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh"}
+_ACTIVATIONS |= {name: name for name in ("quick_gelu", "relu", "silu")}
 _MIN_INT8_COSINE = 0.9
 """The least cosine between an image's features in int8 and in float32. The tested backbones are above 0.98."""
 log = logging.getLogger(__name__)
@@ -137,9 +139,7 @@ def load_backbone(name: str, size: int, weights_file: str = "") -> Backbone:
 
     `weights_file` replaces the pretrained weights with a local file's, or with seeded noise if it is "random".
     """
-    short_names = SHORT_NAMES | _OFFLINE_DESIGNS if weights_file else SHORT_NAMES
-    name = short_names.get(name, name).removeprefix("timm/")
-    text_model = ""
+    name, text_model = _full_name(_OFFLINE_DESIGNS.get(name, name) if weights_file else name), ""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         if "/" in name or Path(name, "config.json").is_file():
@@ -157,9 +157,9 @@ def load_backbone(name: str, size: int, weights_file: str = "") -> Backbone:
 
 def load_weights(model: Any, state: weights.State, origin: object) -> None:
     """Load timm's or transformers' names strictly, less any classifier, resampling the position embeddings."""
-    if any(name.startswith("vision_model.") for name in state) and getattr(model, "attn_pool", None):
+    if any(name.endswith("head.probe") for name in state) and getattr(model, "attn_pool", None):
         state = weights.from_siglip(state, model.patch_embed.grid_size[0])
-    elif any("encoder.layer." in name for name in state):
+    elif any(name.endswith("embeddings.cls_token") for name in state):
         state = weights.from_transformers(state)
     classifier = getattr(model, "pretrained_cfg", {}).get("classifier", "head")
     state = {name: tensor for name, tensor in state.items() if not name.startswith((f"{classifier}.", "mask_token"))}
@@ -171,6 +171,10 @@ def load_weights(model: Any, state: weights.State, origin: object) -> None:
                 state["pos_embed"], new_size=model.patch_embed.grid_size, num_prefix_tokens=prefix, antialias=True
             )
     weights.load_strictly(model, state, origin)
+
+
+def _full_name(name: str) -> str:
+    return SHORT_NAMES.get(name, name).removeprefix("hf-hub:").removeprefix("timm/")
 
 
 def _timm_model(name: str, size: int, pretrained: bool) -> Any:
@@ -186,11 +190,16 @@ def _timm_model(name: str, size: int, pretrained: bool) -> Any:
             model = timm.create_model(name, pretrained=pretrained, num_classes=0)
     if isinstance(model, vision_transformer.VisionTransformer):
         _check_size(name, size, model.patch_embed.patch_size[0])
+        return model
+    fix = f"Try its own size, {option('image_size', model.pretrained_cfg['input_size'][-1])}."
+    with explaining(f"{name} cannot take images of {size} px", fix, RuntimeError, AssertionError), torch.no_grad():
+        model.eval()(torch.zeros(1, 3, size, size))
     return model
 
 
 def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
-    path = hub.fetch(name, "config.json")
+    fix = "Use its timm name if it has one, or give its features as vectors."
+    path = hub.fetch(name, "config.json", fix)
     try:
         config = read_json(path)
         kind = config["model_type"].removesuffix("_vision_model")
@@ -198,10 +207,9 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
         width = config["hidden_size"]
     except (ValueError, KeyError, TypeError, AttributeError):
         config, kind = {}, None
-    if kind not in ("vit", "dinov2", "siglip") or config.get("use_swiglu_ffn"):
-        raise GCDError(
-            f"{name} is not a plain ViT, DINOv2 or SigLIP in the transformers format. Use its timm name instead."
-        )
+    activation = config.get("hidden_act", "gelu_pytorch_tanh" if kind == "siglip" else "gelu")
+    if kind not in ("vit", "dinov2", "siglip") or config.get("use_swiglu_ffn") or activation not in _ACTIVATIONS:
+        raise GCDError(f"{name} is not a plain ViT, DINOv2 or SigLIP in the transformers format. {fix}")
     _check_size(name, size, config["patch_size"])
     vit = partial(
         vision_transformer.VisionTransformer,
@@ -211,21 +219,28 @@ def _transformers_model(name: str, size: int) -> tuple[Any, dict[str, Any]]:
         depth=config["num_hidden_layers"],
         num_heads=config["num_attention_heads"],
         num_classes=0,
+        act_layer=_ACTIVATIONS[activation],
     )
     if kind == "siglip":
         ratio = config["intermediate_size"] / width
-        return vit(mlp_ratio=ratio, class_token=False, global_pool="map", act_layer="gelu_tanh"), _statistics(name)
+        return vit(mlp_ratio=ratio, class_token=False, global_pool="map"), _statistics(name, kind)
     ratio = config.get("mlp_ratio") or config["intermediate_size"] / width
     model = vit(mlp_ratio=ratio, qkv_bias=config.get("qkv_bias", True), init_values=1.0 if kind == "dinov2" else None)
     for module in model.modules():
         if isinstance(module, nn.LayerNorm):
             module.eps = config.get("layer_norm_eps", 1e-6)
-    return model, IMAGENET if kind == "dinov2" else _statistics(name)
+    return model, _statistics(name, kind)
 
 
-def _statistics(name: str) -> dict[str, Any]:
-    preprocessor = read_json(hub.fetch(name, "preprocessor_config.json"))
-    return {"mean": preprocessor["image_mean"], "std": preprocessor["image_std"]}
+def _statistics(name: str, kind: str) -> dict[str, Any]:
+    """A DINOv2 has ImageNet's unless it says otherwise, which Meta's own do not."""
+    file = "preprocessor_config.json"
+    if kind == "dinov2" and (name.startswith("facebook/") or not hub.find(name, file)):
+        return IMAGENET
+    path = hub.fetch(name, file)
+    fault = f"{path} needs `image_mean` and `image_std`, with one or three values each"
+    with explaining(fault, "Copy the model again.", ValueError, KeyError, TypeError):
+        return {each: np.broadcast_to(read_json(path)[f"image_{each}"], 3).astype(float).tolist() for each in IMAGENET}
 
 
 def _check_size(name: str, size: int, patch: int) -> None:
@@ -246,7 +261,7 @@ class Choice:
     def bytes_to_download(self) -> int:
         if self.weights:
             return 0
-        name = SHORT_NAMES.get(self.name, self.name).removeprefix("timm/")
+        name = _full_name(self.name)
         if "/" not in name and timm.is_model(name):
             with suppress(RuntimeError):  # An unknown tag, which loading explains.
                 name = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or name

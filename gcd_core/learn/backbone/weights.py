@@ -20,9 +20,12 @@ _TRANSFORMERS_TO_TIMM = (
     (r"^embeddings\.position_embeddings", "pos_embed"),
     (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
     (r"^layernorm\.", "norm."),
-    (r"^encoder\.layer\.", "blocks."),
+    (r"^(encoder\.layer|layers)\.", "blocks."),
     (r"\.attention\.attention\.", ".attn."),
-    (r"\.attention\.output\.dense", ".attn.proj"),
+    (r"\.attention\.q_proj", ".attn.query"),
+    (r"\.attention\.k_proj", ".attn.key"),
+    (r"\.attention\.v_proj", ".attn.value"),
+    (r"\.attention\.(output\.dense|o_proj)", ".attn.proj"),
     (r"\.layer_scale(\d)\.lambda1", r".ls\1.gamma"),
     (r"\.layernorm_before", ".norm1"),
     (r"\.layernorm_after", ".norm2"),
@@ -125,7 +128,7 @@ def from_siglip(state: State, grid: int) -> State:
     neighbouring embeddings, as is usual, costs it much more accuracy.
     """
     renamed = {}
-    for name, tensor in below(state, "vision_model.").items():
+    for name, tensor in (below(state, "vision_model.") or state).items():
         for theirs, ours in _SIGLIP_TO_TIMM:
             name = name.replace(theirs, ours)
         renamed[name] = tensor

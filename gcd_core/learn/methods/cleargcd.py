@@ -75,9 +75,8 @@ class ClearGCD(LegoGCD):
 
     def ssr_losses(self, h: Tensor, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
         """Eq. 8 and 9, on both views of the unlabelled images, by the class predicted for the weak one."""
-        settings, unlabelled = self.settings, batch.labels < 0
-        predicted = logits.chunk(2)[0].argmax(dim=1).repeat(2)[unlabelled]
-        similarity = F.normalize(h[unlabelled]) @ self.bank.T
+        settings, similarity = self.settings, F.normalize(h) @ self.bank.T
+        predicted = logits.chunk(2)[0].argmax(dim=1).repeat(2).masked_fill(batch.labels >= 0, -1)
         ramp = min(1, batch.epoch / settings.ssr_ramp) if settings.ssr_ramp else 1
         return {
             "ssr_attraction": settings.beta * ramp * bank_attraction(similarity, predicted, STUDENT),
