@@ -47,7 +47,5 @@ def _unseen_branches(earlier: np.ndarray, category: np.ndarray, new: np.ndarray,
     found = Communities(NeighbourGraph(points, np.full(len(points), -1)))
     evidence = np.maximum(found.tree.total(odds) - params.ARRIVAL_PENALTY, 0)
     branch = found.tree.prune(found.fit(0.5) + params.ARRIVAL_WEIGHT * evidence)
-    first = category.max() + 1
-    ids, clusters = np.unique(np.where(evidence[branch] > 0, first + branch, nearest), return_inverse=True)
-    branch = np.maximum(ids[found.graph.mend(clusters)] - first, -1)
+    branch = np.where(evidence[branch] > 0, branch, -1)  # Its borders are not mended: that wears a small class away.
     return np.asarray(branch[is_new] if len(new_rows) == len(new) else vote(new, points, branch))
