@@ -43,7 +43,8 @@ def even_sample(total: int, count: int) -> np.ndarray:
 def quantise(vectors: np.ndarray) -> np.ndarray:
     """Directions in 8 bits. Cosines change by about 0.001."""
     scale = 127 / np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-12)
-    return np.asarray((vectors * scale).round(), dtype=np.int8)
+    scaled = vectors * scale
+    return np.asarray(scaled.round(out=scaled), dtype=np.int8)
 
 
 def typical_rows(points: np.ndarray, rows: np.ndarray, most: int = 5) -> np.ndarray:
