@@ -28,7 +28,7 @@ class Dendrogram:
         leaf = np.where(free, known + np.cumsum(free) - 1, labels)
         count = int(leaf.max()) + 1
         branch, cluster, links, rounds = np.arange(count), leaf, _summed(edges, leaf), []
-        degree, pinned = np.bincount(leaf, edges.sum(axis=1)) + 1e-9, np.arange(count) < known
+        degree, pinned = np.asarray(np.bincount(leaf, edges.sum(axis=1)) + 1e-9), np.arange(count) < known
         while len(branch) > max(1, known):
             a, b = _mutual_pairs(links, degree, pinned)
             if not len(a):

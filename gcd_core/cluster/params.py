@@ -70,9 +70,9 @@ class Params(BaseModel):
     """docs/settings.md says what each does."""
 
     k: int | Literal["auto"] = "auto"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     whitening: bool = True
-    frozen_share: float = Field(0.5, ge=0, le=1)
+    frozen_share: float = Field(default=0.5, ge=0, le=1)
     weighing: bool = True
     duplicates: bool = True
     clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"
