@@ -63,7 +63,7 @@ ANSWER_NOISE = 0.08
 KERNEL = (0.45, 3, 0.4, 0.15)
 """Review's covariance: the near term's weight and decay, the far term's weight, and that of a shared group."""
 CONFIDENCE = (-5.72, 5.33, 3.14, 3.86)
-"""The weights of `LabelPropagation.confidence_terms`, as `benchmarks.confidence` prints them."""
+"""The weights of `LabelPropagation.confidence_terms`, which `benchmarks.confidence` fits."""
 
 
 class Params(BaseModel):

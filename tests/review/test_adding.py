@@ -8,7 +8,7 @@ from gcd_core import GCDError, Review
 from gcd_core.cli import main
 from gcd_core.cluster.arrivals import sort_arrivals
 from gcd_core.cluster.geometry import normalise
-from tests.support import QUICK, blobs, contents, write_images
+from tests.support import QUICK, ROOT, blobs, contents, write_images
 
 
 @pytest.mark.parametrize("refines", [False, True])
@@ -83,3 +83,16 @@ def test_more_of_the_same_classes_in_any_proportion_is_nothing_new(seed):
     unseen = normalise(rng.normal(size=64) + rng.normal(size=(40, 64)))
     found = sort_arrivals(old, earlier, np.vstack([new, unseen]))[-40:]
     assert (found == 0).mean() >= 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_dozen_sandals_beside_the_other_shoes_are_a_category(seed):
+    """Many of their neighbours are sneakers and boots, whose vote would wear them away."""
+    demo = np.load(ROOT / "assets/demo/features.npz")
+    order = np.random.default_rng(seed).permutation(1000)
+    points, truth = normalise(demo["features"][order, 0].astype(np.float32)), demo["truth"][order]
+    seen, sandals = points[truth != "Sandal"], points[truth == "Sandal"][:12]
+    category = np.unique(truth[truth != "Sandal"][:600], return_inverse=True)[1]
+    found = sort_arrivals(seen[:600], category, np.vstack([seen[600:750], sandals]))
+    assert (found[150:] == 0).sum() >= 10
+    assert (found[:150] >= 0).sum() <= 2
