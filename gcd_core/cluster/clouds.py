@@ -9,9 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from gcd_core.cluster import params
-from gcd_core.cluster.dendrogram import Dendrogram
 from gcd_core.cluster.geometry import group_means, majority, split_by
-from gcd_core.cluster.graph import FEWEST, ROUNDS, NeighbourGraph, sample_rows
+from gcd_core.cluster.graph import FEWEST, ROUNDS, NeighbourGraph, sample_rows, walk_tree
 from gcd_core.cluster.linkage import hierarchy, ward_tree
 from gcd_core.cluster.neighbours import nearest_centre, nearest_others, row_blocks
 
@@ -74,7 +73,7 @@ def _gaussian_mixture(edges: sparse.csr_array, points: np.ndarray) -> np.ndarray
     A point is scored by its distance from the mean of the others. A branch too small to have a spread takes that of
     the whole data.
     """
-    (count, width), tree = points.shape, Dendrogram.build(edges + edges @ edges, points, np.full(len(points), -1))
+    (count, width), tree = points.shape, walk_tree(edges, points, np.full(len(points), -1))
     sizes = tree.sizes
     means = sum((tree.total(points[:, block]) ** 2).sum(axis=1) for block in row_blocks(width, tree.count)) / sizes
     variance = (tree.total((points.astype(float) ** 2).sum(axis=1)) - means) * sizes / np.maximum(sizes - 1, 1) ** 2

@@ -22,6 +22,11 @@ def sample_rows(labels: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.union1d(order[:count], order[np.unique(labels[order], return_index=True)[1]])
 
 
+def walk_tree(edges: sparse.csr_array, points: np.ndarray, labels: np.ndarray) -> Dendrogram:
+    """Average linkage by walks of one and two steps, which shared neighbours strengthen."""
+    return Dendrogram.build(edges + edges @ edges, points, labels)
+
+
 @dataclass(frozen=True, eq=False)
 class NeighbourGraph:
     points: np.ndarray
@@ -50,8 +55,7 @@ class NeighbourGraph:
 
     @cached_property
     def tree(self) -> Dendrogram:
-        """By walks of one and two steps, which shared neighbours strengthen."""
-        return Dendrogram.build(self.edges + self.edges @ self.edges, self.points, self.labels)
+        return walk_tree(self.edges, self.points, self.labels)
 
     def mend(self, clusters: np.ndarray) -> np.ndarray:
         """Move each unlabelled point to where a walk of two steps most often ends. That never empties a cluster."""

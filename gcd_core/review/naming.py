@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gcd_core.cluster.geometry import normalise, quantise
+from gcd_core.cluster.geometry import quantise, unit
 from gcd_core.cluster.model import FEATURES
 from gcd_core.errors import GCDError
 from gcd_core.review.text_tower import text_tower
@@ -47,7 +47,7 @@ class Namer:
         if not listed or not groups:
             return [[] for _ in groups]
         means = np.stack([self._unit(rows).mean(axis=0) for rows in groups])
-        fit = means @ normalise(listed["vectors"].astype(np.float32)).T
+        fit = means @ unit(listed["vectors"]).T
         return listed["names"][np.argsort(-fit, axis=1, kind="stable")[:, :count]].tolist()
 
     def search(self, text: str) -> np.ndarray:
@@ -55,7 +55,7 @@ class Namer:
         return np.argsort(-self._unit(slice(None)) @ text_tower(self.model)([_prompt(text)])[0], kind="stable")
 
     def _unit(self, rows: np.ndarray | slice) -> np.ndarray:
-        return normalise(self._images[rows].astype(np.float32))
+        return unit(self._images[rows])
 
     @property
     def _own(self) -> dict[str, np.ndarray]:
@@ -68,7 +68,7 @@ class Namer:
         if Path(self.model).is_dir() and self._images.shape[1] == listed["vectors"].shape[1]:
             with suppress(GCDError):
                 own = text_tower(self.model)([_prompt(listed["names"][0])])[0]
-                return listed if normalise(listed["vectors"][:1].astype(np.float32))[0] @ own > 0.99 else {}
+                return listed if unit(listed["vectors"][:1])[0] @ own > 0.99 else {}
         return listed if str(listed["model"]) == self.model else {}
 
 
