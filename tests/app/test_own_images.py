@@ -107,6 +107,7 @@ def test_the_whole_job(page, tmp_path):
         open_tab(page, "Spot check")
         page.get_by_label("Images to draw").fill("5")
         page.keyboard.press("Enter")
+        settle(page)  # The button carries the number that it was drawn with.
         click(page, "Draw at random")
         for _ in range(5):
             person.answer()
