@@ -31,8 +31,8 @@ def test_the_generated_files_are_current():
 def test_a_new_setting_has_a_value_for_stored_runs():
     """Or else it must have no effect on them, as `weighing` has none with one backbone."""
     for name, method in catalogue.built_in().items():
-        added = method.defaults.keys() - stored.format_1_defaults(name, "short").keys()
-        assert added - {"weighing"} <= stored.BEFORE.keys()
+        if earlier := stored.format_1_defaults(name, "short"):
+            assert method.defaults.keys() - earlier.keys() - {"weighing"} <= stored.BEFORE.keys()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,11 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.linkage import ward_tree
-from gcd_core.cluster.neighbours import nearest_centre, other_neighbours
+from gcd_core.cluster.neighbours import nearest_centre, neighbours, other_neighbours
 
 Clustering = Literal["ward", "ss-ward", "ss-kmeans"]
 
 _STEPS = 50
+_BALANCED_STEPS = 10
 _RESTART_BUDGET = 5_000_000
 """Restarts are cut back, down to one, once points × clusters × restarts would pass this."""
 
@@ -69,6 +70,37 @@ def lloyd(points: np.ndarray, labels: np.ndarray, centres: np.ndarray, cosine: b
     return clusters
 
 
+def balanced_kmeans(points: np.ndarray, labels: np.ndarray, k: int, seed: int, restarts: int) -> np.ndarray:
+    """SelEx's k-means. Novel centres first move under a limit on the clusters' size, and then all move freely.
+
+    The step that leaves the points nearest to a centre wins, so the result need not be balanced.
+    """
+    rng, free, known = np.random.default_rng(seed), np.flatnonzero(labels < 0), labels.max() + 1
+    movable, best, least = points[free], labels, np.inf
+    for _ in range(restarts):
+        centres = _seed_centres(points, labels, k, rng)
+        for step in range(2 * _BALANCED_STEPS):
+            distances = (centres**2).sum(axis=1) - 2 * (movable @ centres.T)  # Squared, less the point's own square.
+            clusters, balancing = labels.astype(np.int64), step < _BALANCED_STEPS
+            clusters[free] = distances.argmin(axis=1)
+            held = ((points[labels >= 0] - centres[labels[labels >= 0]]) ** 2).sum(dtype=np.float64)
+            for _ in range(step if balancing else 0):
+                _relieve(clusters, free, distances)
+            if (spread := held + distances.min(axis=1).sum(dtype=np.float64)) < least:
+                best, least = clusters, spread
+            moves = (np.bincount(clusters, minlength=k) > 0) & (np.arange(k) >= known * balancing)
+            centres = np.where(moves[:, None], group_means(points, clusters, k), centres)
+    return best
+
+
+def _relieve(clusters: np.ndarray, free: np.ndarray, distances: np.ndarray) -> None:
+    """In place, each cluster above the mean size gives its furthest `free` members to their nearest with room."""
+    sizes, own = np.bincount(clusters, minlength=distances.shape[1]), clusters[free]
+    limit = -(-len(clusters) // len(sizes))
+    leaving = _ranks(own, distances[np.arange(len(own)), own]) < sizes[own] - limit
+    clusters[free[leaving]] = np.where(sizes < limit, distances[leaving], np.inf).argmin(axis=1)
+
+
 def inertia(points: np.ndarray, clusters: np.ndarray) -> float:
     """The sum of squared distances from the cluster means."""
     sizes = np.bincount(clusters)
@@ -76,19 +108,26 @@ def inertia(points: np.ndarray, clusters: np.ndarray) -> float:
     return float((points**2).sum(dtype=np.float64) - sizes @ (means**2).sum(axis=1, dtype=np.float64))
 
 
-def mean_shift(points: np.ndarray, count: int, shift: float) -> np.ndarray:
-    """Move every point, all at once, towards the mean of its `count` nearest neighbours."""
-    nearby = other_neighbours(points, count)[0]
+def mean_shift(points: np.ndarray, count: int, shift: float, among: int) -> np.ndarray:
+    """Move every point, all at once, towards the mean of its `count` nearest neighbours `among` the first points."""
+    nearby = other_neighbours(points[:among], count)[0]
+    if len(points) > among:
+        nearby = np.vstack([nearby, neighbours(points[among:], points[:among], nearby.shape[1])[0]])
     return normalise((1 - shift) * points + shift * sum(points[column] for column in nearby.T) / nearby.shape[1])
 
 
 def most_confident(clusters: np.ndarray, similarity: np.ndarray, share: float) -> np.ndarray:
     """Mark the `share` of each cluster with the highest similarity, and at least one image of each."""
-    order = np.lexsort((-similarity, clusters))
+    return _ranks(clusters, similarity) < np.maximum(1, np.floor(share * np.bincount(clusters) + 1e-9))[clusters]
+
+
+def _ranks(clusters: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each point's place in its cluster, from 0 for the highest value."""
+    order = np.lexsort((-values, clusters))
     sizes = np.bincount(clusters)
     rank = np.empty(len(order), dtype=np.int64)
     rank[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[clusters[order]]
-    return rank < np.maximum(1, np.floor(share * sizes + 1e-9))[clusters]
+    return rank
 
 
 def _seed_centres(points: np.ndarray, labels: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

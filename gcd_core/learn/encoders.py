@@ -4,6 +4,7 @@ import copy
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,8 +18,9 @@ from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import devices, views
 from gcd_core.learn.backbone.cache import TrunkPasses, run_on_clean_views
+from gcd_core.learn.backbone.folded import pack_tokens
 from gcd_core.learn.backbone.loading import Backbone, Choice, choices
-from gcd_core.learn.methods.base import Task, to_numpy
+from gcd_core.learn.methods.base import Task, no_patches, to_numpy
 from gcd_core.settings.schema import Settings
 from gcd_core.support.progress import Progress, silent
 
@@ -26,6 +28,20 @@ Loader = Callable[[Choice, Progress], Backbone]
 _DROPOUT = 0.1
 _AHEAD = 2
 """Batches of fresh views that are being drawn at any time."""
+
+
+class Views(NamedTuple):
+    """A batch's first views and then its second, as `Batch` holds them."""
+
+    features: Tensor
+    patches: Callable[[], Tensor] = no_patches
+    third: Tensor | None = None
+
+    @classmethod
+    def of(cls, features: Tensor, images: int, patches: Callable[[], Tensor] = no_patches) -> "Views":
+        """From the rows of two views of each image, or of three."""
+        both, third = features[: 2 * images], features[2 * images :]
+        return cls(both, lambda: patches()[: 2 * images], third if len(third) else None)
 
 
 class Encoder:
@@ -38,6 +54,7 @@ class Encoder:
         """The untrained features of every image's clean view, after `start`."""
         self.others: list[TrunkPasses] = []
         """Further backbones, which stay frozen and see the clean view alone."""
+        self._augment: views.Augment | None = None
 
     def other_features(self) -> tuple[np.ndarray, ...]:
         numbered = enumerate(self.others, 2)
@@ -57,8 +74,9 @@ class Encoder:
     def start(self) -> None:
         """Do what the first map needs, and no more."""
 
-    def prepare(self, k: int, patched: bool) -> None:
-        """Do what training needs."""
+    def prepare(self, k: int, patched: bool, augment: views.Augment | None = None) -> None:
+        """Do what training needs. `augment` is a method's own change to every view but the clean one."""
+        self._augment = augment
 
     def frozen_views(self) -> Tensor:
         """The untrained features of the fixed views, the clean one first, after `prepare`: images × views × width."""
@@ -68,11 +86,11 @@ class Encoder:
         """The current features of every image's clean view."""
         return self.frozen
 
-    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
-        """Features of two views of each image. With `patch_classes`, the second views are SVA's."""
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Views:
+        """Two views of each image. With `patch_classes`, the second or a third is SVA's."""
         raise NotImplementedError
 
-    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Tensor]:
+    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Views]:
         """`pair` for each batch, computed when it is asked for."""
         return (self.pair(ids, rng, patch_classes) for ids in batches)
 
@@ -92,14 +110,18 @@ class VectorEncoder(Encoder):
         self.vectors = torch.from_numpy(np.asarray(self.data.vectors, dtype=np.float32)).to(self.device)
         self.frozen = self.vectors[:, 0]
 
+    def prepare(self, k: int, patched: bool, augment: views.Augment | None = None) -> None:
+        if augment:
+            raise GCDError("The method's `augment` changes pixels, and feature vectors have none. Give images.")
+
     def frozen_views(self) -> Tensor:
         return self.vectors
 
-    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Views:
         features = self.vectors[np.tile(ids, 2), _two_views(len(ids), self.vectors.shape[1], rng)]
-        if self.vectors.shape[1] > 1:
-            return features
-        return features * torch.from_numpy(rng.random(features.shape) >= _DROPOUT).to(features) / (1 - _DROPOUT)
+        if self.vectors.shape[1] == 1:
+            features = features * torch.from_numpy(rng.random(features.shape) >= _DROPOUT).to(features) / (1 - _DROPOUT)
+        return Views(features)
 
 
 class CachedEncoder(Encoder):
@@ -117,9 +139,11 @@ class CachedEncoder(Encoder):
         self.frozen = self.passes.features(keys).to(self.device)
         self._add_view(keys)
 
-    def prepare(self, k: int, patched: bool) -> None:
+    def prepare(self, k: int, patched: bool, augment: views.Augment | None = None) -> None:
+        if augment:
+            del self._views[1:]
         for number in range(len(self._views), self._plain):
-            self._add_view(self.passes.plain(number))
+            self._add_view(self.passes.augmented(number, augment) if augment else self.passes.plain(number))
         if patched and (patching := self.settings.patching):
             classes = self.frozen_classes(k)
             for number in range(patching.views):
@@ -136,11 +160,17 @@ class CachedEncoder(Encoder):
         rows = self._views[0]
         return torch.cat([self._encode(rows[start : start + 256]) for start in range(0, len(rows), 256)])
 
-    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def pair(self, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Views:
         numbers = _two_views(len(ids), self._plain, rng)
-        if patch_classes is not None:
-            numbers[len(ids) :] = rng.integers(self._plain, len(self._views), len(ids))
-        return self._encode([self._views[number][row] for number, row in zip(numbers, np.tile(ids, 2), strict=True)])
+        if patch_classes is not None and (patching := self.settings.patching):
+            plain = numbers if patching.third else numbers[: len(ids)]
+            numbers = np.append(plain, rng.integers(self._plain, len(self._views), len(ids)))
+        rows = [self._views[number][row] for number, row in zip(numbers, np.resize(ids, len(numbers)), strict=True)]
+
+        def patches() -> Tensor:
+            return torch.stack([row[-(self.passes.backbone.grid**2) :] for row in rows]).to(self.device).float()
+
+        return Views.of(self._encode(rows), len(ids), no_patches if self.block is None else patches)
 
     def tuned(self) -> dict[str, Tensor]:
         if self.block is None:
@@ -184,28 +214,51 @@ class FreshEncoder(Encoder):
             return self.frozen
         return run_on_clean_views(self.backbone, self.data, self.passes.camera, self.device, silent)
 
-    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Tensor]:
+    def pairs(self, batches: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Iterator[Views]:
         """The next batches' images are decoded while this one trains."""
         with ThreadPoolExecutor(cpu_count()) as pool:
 
-            def order(ids: np.ndarray) -> list[Future[np.ndarray]]:
-                draws = zip(np.tile(ids, 2), rng.spawn(2 * len(ids)), strict=True)
-                return [pool.submit(self.passes.camera.random, self._sources[row], own) for row, own in draws]
+            def order(ids: np.ndarray) -> list[Future[list[np.ndarray]]]:
+                draws = zip(ids, rng.spawn(len(ids)), strict=True)
+                return [pool.submit(self.passes.camera.pair, self._sources[row], own) for row, own in draws]
 
             ordered = deque(map(order, batches[:_AHEAD]))
             for at, ids in enumerate(batches):
                 ordered.extend(map(order, batches[at + _AHEAD : at + _AHEAD + 1]))
-                yield self._encode(np.stack([view.result() for view in ordered.popleft()]), ids, rng, patch_classes)
+                first, second = zip(*(pair.result() for pair in ordered.popleft()), strict=True)
+                yield self._encode(self._changed([*first, *second], ids, rng, patch_classes), len(ids))
 
-    def _encode(self, pixels: np.ndarray, ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None) -> Tensor:
+    def _changed(
+        self, drawn: list[np.ndarray], ids: np.ndarray, rng: Generator, patch_classes: np.ndarray | None
+    ) -> np.ndarray:
+        """With the method's augmentation, and with SVA's views, which are the second ones patched."""
+        if self._augment:
+            drawn = [views.augmented(view, self._augment, rng) for view in drawn]
         if patch_classes is not None and (patching := self.settings.patching):
-            second = pixels[len(ids) :].copy()
+            second, drawn = drawn[len(ids) :], drawn if patching.third else drawn[: len(ids)]
             for at, view in enumerate(second):
                 other = second[views.partner(at, patch_classes[ids], rng)]
-                pixels[len(ids) + at] = views.patched_view(view, other, self.backbone.grid, patching.share, rng)
-        size = devices.cpu_batch(self.backbone.size) if self.device.type == "cpu" else len(pixels)
-        with devices.mixed_precision(self.device):
-            return torch.cat([self.backbone(pixels[at : at + size]) for at in range(0, len(pixels), size)]).float()
+                drawn.append(views.patched_view(view, other, self.backbone.grid, patching.share, rng))
+        return np.stack(drawn)
+
+    def _encode(self, pixels: np.ndarray, images: int) -> Views:
+        backbone = self.backbone
+        size = devices.cpu_batch(backbone.size) if self.device.type == "cpu" else len(pixels)
+
+        def run() -> Tensor:
+            with devices.mixed_precision(self.device):
+                return torch.cat([backbone(pixels[at : at + size]) for at in range(0, len(pixels), size)]).float()
+
+        if not (backbone.foldable and self.settings.blocks):
+            return Views.of(run(), images)
+        last, tokens = backbone.model.blocks[-1], []
+        with last.register_forward_pre_hook(lambda _, given: tokens.append(given[0])):
+            features = run()
+
+        def patches() -> Tensor:
+            return pack_tokens(torch.cat(tokens).float(), last.norm1.eps)[:, -(backbone.grid**2) :]
+
+        return Views.of(features, images, patches)
 
     def tuned(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in self.backbone.model.named_parameters() if tensor.requires_grad}

@@ -85,7 +85,7 @@ class Fit:
                 self._progress("Training", number, last)
 
     def _begin_training(self) -> None:
-        self.encoder.prepare(self.estimate.k, patched=self.method.patch_classes() is not None)
+        self.encoder.prepare(self.estimate.k, self.method.patch_classes() is not None, self.method.augmentation)
         self._progress("Training", self.first, self.settings.epochs)
 
     def _train(self, number: int) -> Iterator[Epoch]:

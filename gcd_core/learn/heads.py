@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -54,6 +55,27 @@ class ResidualHead(nn.Module):
         width = h.shape[1]
         h = F.normalize(h) * width**0.5
         return F.normalize(F.pad(h, (0, self.outer.out_features - width)) + self.outer(F.gelu(self.inner(h))))
+
+
+class Adapter(ResidualHead):
+    """Learns in place of a frozen backbone's last block.
+
+    It takes the mean direction off first. In a narrow cone, as SigLIP's features are, a classifier's steps move all
+    images alike, and soon into one class.
+    """
+
+    centre: Tensor
+
+    def __init__(self, width: int, hidden: int, centred: bool = True) -> None:
+        super().__init__(width, hidden, width)
+        self._centred = centred
+        self.register_buffer("centre", torch.zeros(width), persistent=centred)
+
+    def centre_on(self, features: Tensor) -> None:
+        self.centre.copy_(F.normalize(features).mean(dim=0) * self._centred)
+
+    def forward(self, h: Tensor) -> Tensor:
+        return super().forward(F.normalize(h) - self.centre)
 
 
 class BottleneckHead(nn.Module):

@@ -43,7 +43,12 @@ def supervised_contrastive(z: Tensor, labels: Tensor, temperature: float) -> Ten
     >>> round(supervised_contrastive(torch.eye(2).repeat(2, 1), torch.tensor([0, 1, 0, 1]), 1).item(), 3)
     0.551
     """
-    logits, rivals = z @ z.T / temperature, (labels >= 0) & ~_identity(z)
+    return same_label_contrastive(z @ z.T / temperature, labels)
+
+
+def same_label_contrastive(logits: Tensor, labels: Tensor) -> Tensor:
+    """The same, for any (2b, 2b) similarities over their temperature."""
+    rivals = (labels >= 0) & ~_identity(logits)
     positive = (labels[:, None] == labels) & rivals
     attraction = (logits * positive).sum(dim=1) / positive.sum(dim=1).clamp(min=1)
     lowest = torch.finfo(logits.dtype).min  # With -inf, a row with no rival would have NaN for a gradient.
@@ -56,6 +61,21 @@ def mean_shift_contrastive(z: Tensor, neighbour_means: Tensor, shift: float, tem
     s = moved / moved.norm(dim=1, keepdim=True).detach()
     logits = (s @ s.T / temperature).masked_fill(_identity(z) | other_view(_identity(z)), -torch.inf)
     return (logits.logsumexp(dim=1) - (s * other_view(s)).sum(dim=1) / temperature).mean()
+
+
+def distances(rows: Tensor) -> Tensor:
+    """Euclidean, between all rows. The floor keeps the gradient finite where two are equal."""
+    dots = rows @ rows.T
+    return (dots.diagonal()[:, None] + dots.diagonal() - 2 * dots).clamp(min=1e-12).sqrt()
+
+
+def smoothed_contrastive(logits: Tensor, unlike: Tensor, smoothing: float) -> Tensor:
+    """SelEx's unsupervised loss: the target is the other view, but for a share that `unlike` spreads over the rest."""
+    unlike = (unlike - unlike.min()) / (unlike.max() - unlike.min()).clamp(min=1e-12)
+    own = _identity(logits)
+    target = (1 - smoothing) * other_view(own).to(logits) + smoothing * unlike / unlike.sum(dim=1).clamp(min=1e-12)
+    logs = logits.masked_fill(own, -torch.inf).log_softmax(dim=1).masked_fill(own, 0)
+    return -(target * logs).sum(dim=1).mean()
 
 
 def _identity(rows: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from gcd_core.learn.methods.cms import CMS
 from gcd_core.learn.methods.frozen import KMeans, SemiSupervisedKMeans
 from gcd_core.learn.methods.legogcd import LegoGCD
 from gcd_core.learn.methods.ncgcd import NCGCD
+from gcd_core.learn.methods.selex import SelEx
 from gcd_core.learn.methods.simgcd import SimGCD
 from gcd_core.settings import catalogue, schema, stored
 from gcd_core.settings.schema import Settings
@@ -36,6 +37,7 @@ BUILT_IN: dict[str, type[Method]] = {
     "simgcd": SimGCD,
     "legogcd": LegoGCD,
     "cleargcd": ClearGCD,
+    "selex": SelEx,
     "auto": Auto,
 }
 
@@ -176,6 +178,9 @@ def resolve(overrides: Mapping[str, Any], suggested: Mapping[str, Any] | None = 
             f"It applies to the papers' methods, such as {option('method', 'ncgcd')}."
         )
     preset = method.paper if overrides.get("preset") == "paper" else {}
+    if overrides.get("views", "fresh") != "fresh" and preset.get("blocks", 1) > 1 and "blocks" not in overrides:
+        notes.append(f"The paper tunes {preset['blocks']} blocks, but on cached views only the last one trains.")
+        preset = preset | {"blocks": 1}
     if overrides.get("weights") and "backbone" not in overrides:  # The file stands in for every download.
         preset = {"backbone": Settings.by_name()["backbone"].default, **preset}
     settings = schema.fill_in(method.Settings, title, overrides, suggested or {}, preset)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone.devices import loss_scaler
-from gcd_core.learn.encoders import Encoder, rate_setting
+from gcd_core.learn.encoders import Encoder, Views, rate_setting
 from gcd_core.learn.methods.base import Batch, Method
 from gcd_core.settings.schema import TrainedSettings
 from gcd_core.support.files import write_bytes
@@ -35,7 +35,7 @@ class Trainer:
         groups = [
             {
                 "params": [tensor],
-                "weight_decay": settings.weight_decay if tensor.ndim > 1 else 0.0,
+                "weight_decay": settings.weight_decay if tensor.ndim > 1 or settings.decay_biases else 0.0,
                 "peak": head_lr if name.startswith("method.") else settings.lr,
             }
             for name, tensor in self.parameters.items()
@@ -56,21 +56,21 @@ class Trainer:
         settings = self.settings
         decay = (1 + math.cos(math.pi * completed / settings.epochs)) / 2
         for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * (0.001 + 0.999 * decay)
+            group["lr"] = group["peak"] * (settings.final_lr + (1 - settings.final_lr) * decay)
         rng = np.random.default_rng([settings.seed, completed])
         batches = draw_batches(self.method.task.labels, self.steps, settings.batch_size, rng)
         totals: dict[str, float] = defaultdict(float)
         torch.manual_seed(settings.seed * 100_003 + completed)  # For methods that draw, as dropout does.
-        for ids, features in zip(batches, self.encoder.pairs(batches, rng, self.method.patch_classes()), strict=True):
-            for name, value in self._step(ids, features, completed).items():
+        for ids, views in zip(batches, self.encoder.pairs(batches, rng, self.method.patch_classes()), strict=True):
+            for name, value in self._step(ids, views, completed).items():
                 totals[f"loss_{name}"] += value / len(batches)
             yield dict(totals)
 
-    def _step(self, ids: np.ndarray, features: Tensor, completed: int) -> dict[str, float]:
+    def _step(self, ids: np.ndarray, views: Views, completed: int) -> dict[str, float]:
         labels, device = self.method.task.labels, self.encoder.device
         self.method.train()
         rows, row_labels = (torch.from_numpy(np.tile(array, 2)).to(device) for array in (ids, labels[ids]))
-        terms = self.method.losses(Batch(rows, features, row_labels, completed))
+        terms = self.method.losses(Batch(rows, views.features, row_labels, completed, views.patches, views.third))
         values = torch.stack(list(terms.values()))
         logged = dict(zip(terms, values.tolist(), strict=True))
         for name, value in logged.items():

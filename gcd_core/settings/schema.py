@@ -42,6 +42,8 @@ SEEDS = (0, 1, 2)
 class Patching(NamedTuple):
     share: float = 0.5
     views: int = 1
+    third: bool = True
+    """Whether it is added to the two plain views, or takes the place of the second."""
 
 
 class Settings(BaseModel):
@@ -112,8 +114,12 @@ class Settings(BaseModel):
 
     @property
     def patching(self) -> Patching | None:
-        """How second views are patched, if they are."""
+        """How SVA's views are made, if there are any."""
         return None
+
+    def idle(self) -> dict[str, str]:
+        """The settings that cannot act beside the others, each with the reason."""
+        return {}
 
 
 class TrainedSettings(Settings):
@@ -124,12 +130,16 @@ class TrainedSettings(Settings):
     """Images per step, each in two views."""
     lr: float = Field(0.02, gt=0)
     """SGD's learning rate, which decays along a cosine."""
+    final_lr: Share = 0.001
+    """The share of that rate at which the cosine ends."""
     head_lr_scale: float = Field(3.0, gt=0)
     """How many times faster than the backbone everything after it learns."""
     head_only_lr: float = Field(0.5, gt=0)
     """The learning rate when no block of the backbone trains."""
     weight_decay: Share = 5e-5
-    """Weight decay, on matrices only."""
+    """Weight decay."""
+    decay_biases: bool = False
+    """Decay biases and norms too, and not only matrices."""
     hidden: int = Field(1024, ge=8, le=16_384)
     """Width of the head's hidden layers."""
     lambda_: Share = Field(0.35, alias="lambda")

@@ -20,6 +20,10 @@ BEFORE: dict[str, Any] = {
     "most_steps": 1_000_000,
     "frames": 1,
     "preview": False,
+    "final_lr": 0.001,
+    "decay_biases": False,
+    "centred": False,
+    "patched_view": "second",
 }
 """For each setting added since format 1, the value that behaves as the runs that lack it did."""
 

@@ -12,6 +12,12 @@ from gcd_core.errors import GCDError, first_line, option
 from gcd_core.support.files import allowed
 
 WEIGHTS = "model.safetensors"
+REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+}
+"""The commits that docs/results.md measured. Any other model is taken at its latest."""
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
@@ -29,8 +35,9 @@ def find(name: str, file: str) -> Path | None:
         return allowed(Path(name)) / file if Path(name, file).is_file() else None
     with downloading(name):
         try:
-            cached = huggingface_hub.try_to_load_from_cache(name, file)
-            return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file))
+            return Path(
+                _on_disk(name, file) or huggingface_hub.hf_hub_download(name, file, revision=REVISIONS.get(name))
+            )
         except errors.EntryNotFoundError as error:
             if isinstance(error, errors.LocalEntryNotFoundError):  # The hub did not answer.
                 raise
@@ -40,9 +47,15 @@ def find(name: str, file: str) -> Path | None:
 def bytes_to_download(name: str) -> int:
     """0 if the weights are on disk, or if the hub does not say; the download then explains any fault."""
     with suppress(Exception):  # The hub's errors share no base class.
-        if not Path(name).is_dir() and not isinstance(huggingface_hub.try_to_load_from_cache(name, WEIGHTS), str):
-            return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, WEIGHTS)).size or 0
+        if not Path(name).is_dir() and not _on_disk(name, WEIGHTS):
+            url = huggingface_hub.hf_hub_url(name, WEIGHTS, revision=REVISIONS.get(name))
+            return huggingface_hub.get_hf_file_metadata(url).size or 0
     return 0
+
+
+def _on_disk(name: str, file: str) -> str:
+    cached = huggingface_hub.try_to_load_from_cache(name, file, revision=REVISIONS.get(name))
+    return cached if isinstance(cached, str) else ""
 
 
 @contextmanager

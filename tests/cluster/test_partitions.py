@@ -68,3 +68,27 @@ def test_top_alpha_keeps_a_share_of_each_cluster_and_at_least_one():
 def test_k_is_estimated_on_clear_classes(k):
     points, _, labels = blobs(k=k)
     assert estimate_k(points, labels).k == k
+
+
+def test_mean_shift_among_a_sample_moves_every_point():
+    points = blobs(noise=0.3)[0][np.random.default_rng(0).permutation(120)]
+    for among in (40, 500):
+        for row, moved in enumerate(kmeans.mean_shift(points, 3, 0.5, among)):
+            near = [other for other in np.argsort(-points[:among] @ points[row]) if other != row][:3]
+            expected = points[row] + points[near].mean(axis=0)
+            np.testing.assert_allclose(moved, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+def test_a_full_cluster_gives_its_furthest_unlabelled_points_to_the_nearest_with_room():
+    places, centres = np.array([9, 0, 1, -2, 3, 10, 11, 12, -9]), np.array([0, 11, -9])
+    clusters, free = np.array([0, 0, 0, 0, 0, 1, 1, 1, 2]), np.arange(1, 9)
+    kmeans._relieve(clusters, free, np.abs(places[free, None] - centres))
+    assert clusters.tolist() == [0, 0, 0, 2, 2, 1, 1, 1, 2]
+
+
+@given(st.integers(0, 999), st.integers(2, 9))
+def test_balanced_kmeans_keeps_the_labels_and_finds_clear_groups(seed, k):
+    points, truth, labels = blobs(per_class=8, noise=0.05, seed=seed)
+    found = kmeans.balanced_kmeans(points, labels, k, seed, restarts=4)
+    assert (found == labels)[labels >= 0].all() and 0 <= found.min() <= found.max() < k
+    assert adjusted_rand_score(truth, kmeans.balanced_kmeans(points, labels, 4, seed, restarts=4)) == 1

@@ -6,6 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 from huggingface_hub import errors
+from PIL import Image
 from timm.models.vision_transformer import VisionTransformer
 
 import gcd_core
@@ -13,9 +14,10 @@ from gcd_core import GCDError
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.learn.backbone import cache, devices, views
 from gcd_core.learn.backbone.devices import ShrinkingBatches, choose_device, explaining_memory, pass_precision
-from gcd_core.learn.backbone.loading import IMAGENET, Backbone, load_backbone
+from gcd_core.learn.backbone.loading import IMAGENET, SHORT_NAMES, Backbone, load_backbone
 from gcd_core.learn.backbone.views import Camera
 from gcd_core.learn.registry import BUILT_IN
+from gcd_core.support import hub
 from gcd_core.support.progress import silent
 from tests.support import QUICK, ROOT, picture, python
 
@@ -122,7 +124,7 @@ def test_a_model_that_cannot_be_used_says_why(tmp_path):
     ],
 )
 def test_each_refusal_of_the_hub_has_its_own_advice(kind, words, monkeypatch):
-    def download(name, file):
+    def download(name, file, revision):
         assert name == "someone/model"
         raise kind.__new__(kind)  # The arguments differ between the library's versions.
 
@@ -279,3 +281,18 @@ def test_int8_has_a_cache_of_its_own_and_is_refused_where_it_is_unfaithful(monke
     monkeypatch.setattr("gcd_core.learn.backbone.int8.Int8Blocks.forward", lambda self, tokens: -tokens)
     with pytest.raises(GCDError, match="int8"):
         backbone.in_int8()
+
+
+def test_the_measured_models_are_pinned_and_others_are_not(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda name, file, revision: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file, revision: revision or "latest")
+    revisions = [hub.fetch(SHORT_NAMES[name], "config.json").name for name in ("dinov2-small", "dinov2", "siglip")]
+    assert [len(each) for each in revisions] == [40] * 3
+    assert hub.fetch("someone/model", "config.json").name == "latest"
+
+
+def test_two_fresh_views_take_one_decoding(monkeypatch):
+    loads, image = [], Image.radial_gradient("L").convert("RGB")
+    monkeypatch.setattr(views.images, "load", lambda *given: loads.append(given) or image)
+    first, second = views.Camera(32, "centre").pair(image, np.random.default_rng(0))
+    assert len(loads) == 1 and not np.array_equal(first, second)

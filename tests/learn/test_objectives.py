@@ -1,13 +1,17 @@
 """How each method's terms combine. Expected values are worked out here in plain loops, from the papers' formulas."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 from scipy.special import log_softmax, logsumexp, softmax
+from sklearn.metrics import adjusted_rand_score
 
 from gcd_core.learn.methods.base import Batch, Task
+from gcd_core.learn.methods.selex import level_sizes
 from gcd_core.learn.registry import resolve
 from tests.support import blobs
 
@@ -154,3 +158,67 @@ def test_cleargcd(base, sva, ssr):
         pushes = [-np.log(1 - 1 / (1 + np.exp(-cosines[i]))).mean() for i, guess in guesses.items() if guess >= 2]
         expected |= {"ssr_attraction": 0.75 * np.mean(pulls), "ssr_repulsion": 0.75 * np.mean(pushes)}
     assert_terms(terms, expected)
+
+
+def test_a_third_view_learns_from_the_first_and_teaches_nothing():
+    model, two_views = run("cleargcd", ssr=False)
+    patched = FEATURES[::-1][:7].copy()
+    batch = Batch(torch.tensor(IDS), torch.tensor(FEATURES, requires_grad=True), torch.tensor(GIVEN), 9)
+    terms = model.losses(replace(batch, third=torch.tensor(patched, requires_grad=True)))
+    assert torch.autograd.grad(terms["sva_consistency"], batch.features)[0].abs().max() == 0
+    weak = log_softmax(logits_of(model)[:7] / 0.1, axis=1)
+    strong = log_softmax(unit(patched) @ unit(model.last_layer.weight.detach().numpy()).T / 0.1, axis=1)
+    expected = two_views | {"sva_consistency": (np.exp(weak) * (weak - strong)).sum() / 7}
+    assert_terms({name: term.item() for name, term in terms.items()}, expected)
+
+
+def test_selex():
+    model, _ = run("selex", outputs=64, level_epochs=1, alpha=0.6)
+    with torch.no_grad():
+        model.observe(1, torch.tensor(POINTS))
+        terms = model.losses(Batch(torch.tensor(IDS), torch.tensor(FEATURES), torch.tensor(GIVEN), 1))
+        q = model.head(torch.tensor(FEATURES)).double().numpy()
+    levels = [level.group.numpy() for level in model.levels]
+    assert [len(set(groups)) for groups in levels] == [4, 2]
+
+    def contrast_by(labels, width):
+        rows, similarity, losses = [i for i in ROWS if labels[i] >= 0], -cdist(q[:, :width], q[:, :width]) / 0.07, []
+        for i in rows:
+            everyone = logsumexp([similarity[i, j] for j in rows if j != i])
+            losses.append(np.mean([everyone - similarity[i, j] for j in rows if j != i and labels[j] == labels[i]]))
+        return np.mean(losses)
+
+    unlike = np.zeros((14, 14))
+    for depth, groups in enumerate(levels):
+        centres = np.stack([POINTS[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+        gaps = np.sort(cdist(centres, centres), axis=1)[:, 1]
+        unlike += (cdist(FEATURES, FEATURES) > gaps[groups[IDS]]) / 2**depth
+    assert len(np.unique(unlike)) > 2
+    unsupervised = 0
+    for a in ROWS:
+        others = [b for b in ROWS if b != a]
+        target = [0.4 * (b == OTHER[a]) + 0.6 * unlike[a, b] / unlike[b].sum() for b in others]
+        unsupervised -= target @ log_softmax(-cdist(q, q)[a, others] / 0.25) / 14
+    expected = {
+        "contrastive_unsupervised": 0.65 * unsupervised,
+        "contrastive_supervised": 0.35 / 2 * contrast_by(GIVEN, 64),
+        "hierarchy": 0.35 / 2 * (contrast_by(levels[0][IDS], 32) / 2 + contrast_by(levels[1][IDS], 16) / 4),
+    }
+    assert_terms({name: float(term) for name, term in terms.items()}, expected)
+
+
+def test_selexs_levels_on_cub():
+    assert level_sizes(100, 200) == [200, 100, 50, 24, 12, 6, 2]
+    assert (level_sizes(4, 5), level_sizes(4, 4)) == ([5, 3, 2], [4, 2, 1])
+
+
+def test_selex_keeps_each_pseudo_label_with_its_image():
+    """In a file that is sorted by class, a label that slipped to another row would reveal that row's class."""
+    points, truth, labels = blobs(k=8, noise=0.05)
+    for order in (np.arange(len(truth)), np.random.default_rng(0).permutation(len(truth))):
+        model = resolve({"method": "selex", "hidden": 8}).build(Task(labels[order], 8, 16, backbone_trains=True))
+        model.observe(9, torch.tensor(points[order]))
+        finest, *coarser = (level.group.numpy() for level in model.levels)
+        assert (finest == labels[order])[labels[order] >= 0].all()
+        assert adjusted_rand_score(truth[order], finest) > 0.8
+        assert all(len(set(zip(finest, groups, strict=True))) == 8 for groups in coarser)

@@ -1,13 +1,19 @@
 import os
+import random
 import shutil
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from PIL import Image
+from torchvision.transforms import v2
 
 import gcd_core
 from gcd_core import GCDError, jobs
 from gcd_core.cli import main
+from gcd_core.learn.backbone.loading import load_backbone
 from gcd_core.methods import NCGCD, Method, Readout
 from gcd_core.settings import catalogue
 from tests.support import QUICK, ROOT, blobs, flags, python, write_vectors
@@ -106,3 +112,66 @@ def test_faults_in_a_method_get_one_line(file, data, tmp_path, refusal):
     for method, words in ((Noise, "a cluster from 0 to 3"), (Method, "no parameters")):
         with pytest.raises(GCDError, match=words):
             gcd_core.discover(data, method=method, **QUICK)
+
+
+class Reading(NCGCD):
+    """Keeps what its batches held."""
+
+    batches: ClassVar[list] = []
+
+    class Settings(NCGCD.Settings):
+        grey: int = 0
+
+    def losses(self, batch):
+        self.batches.append((batch.ids, batch.features.detach(), batch.patches().detach()))
+        return super().losses(batch)
+
+
+class Blind(Reading):
+    def augment(self, image):
+        return Image.new("L", (9, 9), self.settings.grey)
+
+
+@pytest.mark.parametrize("views", [2, "fresh"])
+def test_a_method_brings_its_augmentation(photos, views):
+    def commonest_view(grey):
+        Reading.batches.clear()
+        gcd_core.discover(photos, method=Blind, grey=grey, views=views, k=4, record="final", **QUICK | {"epochs": 1})
+        rows, counts = Reading.batches[0][1].round(decimals=3).unique(dim=0, return_counts=True)
+        assert counts.max() == (32 if views == "fresh" else 16)  # Of two cached views, one is the clean one.
+        return rows[counts.argmax()]
+
+    assert not torch.equal(commonest_view(0), commonest_view(200))
+
+
+def test_random_transforms_are_seeded_and_an_unseeded_one_is_refused(photos, data):
+    class Jittered(NCGCD):
+        def augment(self, image):
+            return v2.ColorJitter(0.5)(image).rotate(random.random() + np.random.random())
+
+    class Unseeded(NCGCD):
+        def augment(self, image):
+            return image.rotate(np.random.default_rng().uniform(0, 360))
+
+    state, quick = random.getstate(), QUICK | {"k": 4, "epochs": 1, "record": "final"}
+    first, second = (gcd_core.discover(photos, method=Jittered, **quick).history for _ in range(2))
+    assert first.equals(second) and random.getstate() == state
+    with pytest.raises(GCDError, match="two results from one seed"):
+        gcd_core.discover(photos, method=Unseeded, **quick)
+    with pytest.raises(GCDError, match="feature vectors have none"):
+        gcd_core.discover(data, method=Jittered, **quick)
+
+
+@pytest.mark.parametrize("views", [2, "fresh"])
+def test_a_method_reads_the_patch_tokens_that_enter_the_last_block(photos, views):
+    Reading.batches.clear()
+    gcd_core.discover(photos, method=Blind, grey=90, views=views, k=4, record="final", **QUICK | {"epochs": 1})
+    backbone = load_backbone("test_vit", 32, "random")
+    pixels = (torch.full((1, 3, 32, 32), 90.0) - backbone.mean) / backbone.std
+    (entering,) = backbone.model.forward_intermediates(pixels, [-2], output_fmt="NLC", intermediates_only=True)
+    expected = (entering - entering.mean(2, keepdim=True)) / (entering.var(2, False, keepdim=True) + 1e-6).sqrt()
+    patches = Reading.batches[0][2]
+    assert patches.shape == (32, 4, 64)
+    assert ((patches - expected).abs().amax(dim=(1, 2)) < 0.01).sum() == (32 if views == "fresh" else 16)
+    with pytest.raises(GCDError, match="reads patch tokens"):
+        gcd_core.discover(photos, method=Reading, views=views, blocks=0, k=4, **QUICK)

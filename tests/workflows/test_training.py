@@ -215,3 +215,19 @@ def test_a_first_step_that_overflows_leaves_no_momentum(monkeypatch):
     training.train_epoch(0)
     assert all(map(torch.equal, before, training.parameters.values()))
     assert not any(state.get("momentum_buffer") is not None for state in training.optimiser.state.values())
+
+
+def test_selex_is_the_same_whatever_the_order_of_the_files():
+    points, _, labels = blobs(noise=0.4)
+    order = np.random.default_rng(0).permutation(len(points))
+    settings = {"method": "selex", "k": 4, "epochs": 3, "level_epochs": 1, "hidden": 16, "record": "final"}
+    sorted_, shuffled = (gcd_core.discover(points[rows], labels=labels[rows], **settings) for rows in (..., order))
+    assert sorted_.predictions()["category"][order].tolist() == shuffled.predictions()["category"].tolist()
+
+
+def test_simgcd_keeps_its_classes_where_frozen_features_lie_in_a_narrow_cone():
+    points, truth, _ = blobs(k=8, per_class=40, width=64, noise=0.15)
+    views = 0.5 + points[:, None] + np.random.default_rng(0).normal(0, 0.03, (len(points), 2, 64))
+    settings = {"labels": truth, "known_classes": 4, "method": "simgcd", "record": "final", "hidden": 256}
+    centred, plain = (gcd_core.discover(views, centred=on, **settings).summary["all"] for on in (True, False))
+    assert centred > 0.9 > 0.6 > plain

@@ -24,11 +24,13 @@ from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone.devices import Network, ShrinkingBatches, pass_precision, rank_and_count
 from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.backbone.views import Camera, partner, patched_view, view_rng
+from gcd_core.learn.backbone.views import Augment, Camera, augmented, partner, patched_view, view_rng
 from gcd_core.support.files import cache_home, digest, write_bytes
 from gcd_core.support.progress import Progress
 
 SHARD = 64
+VERSION = 1
+"""Part of every folder's name. Raise it when decoding, cropping, patching or the quantiser changes a row."""
 Renderers = dict[str, Callable[[], np.ndarray]]
 """For each cache key, how to draw that view."""
 
@@ -105,7 +107,7 @@ class TrunkPasses:
     def cache(self) -> Cache:
         backbone = self.backbone
         precision = "int8" if self._int8 else str(pass_precision(backbone.mean.device)).removeprefix("torch.")
-        return Cache(cache_home() / f"{backbone.fingerprint}-{backbone.build}-{precision}", self.with_tokens)
+        return Cache(cache_home() / f"{backbone.fingerprint}-{backbone.build}-{precision}-{VERSION}", self.with_tokens)
 
     @cached_property
     def network(self) -> Backbone:
@@ -137,6 +139,24 @@ class TrunkPasses:
             return patched_view(own, other, self.backbone.grid, share, view_rng(contents[row], number, 2))
 
         self._fill({key: partial(draw, row) for row, key in enumerate(keys)}, f"Backbone, patched view {number + 1}")
+        return keys
+
+    def augmented(self, number: int, augment: Augment) -> list[str]:
+        """A method's own views. They are keyed by their pixels, so any change in its code or settings is seen."""
+        stage, rows = f"Backbone, augmented view {number}", range(len(self.data.contents))
+
+        def draw(row: int, key: str | None = None) -> np.ndarray:
+            view = augmented(self._draw(row, number), augment, view_rng(self.data.contents[row], number, 3))
+            if key not in (None, digest(view.tobytes())):
+                raise GCDError(
+                    "`augment` gave two results from one seed, so its views cannot be cached. Draw its random numbers "
+                    "from the global generator of torch, NumPy or `random`."
+                )
+            return view
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            keys = list(pool.map(lambda row: digest(draw(row).tobytes()), rows))
+        self._fill({key: partial(draw, row, key) for row, key in enumerate(keys)}, stage)
         return keys
 
     def _draw(self, row: int, number: int) -> np.ndarray:

@@ -1,11 +1,16 @@
 """The views of an image that a model sees, as uint8 pixels."""
 
+import random
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from PIL import Image
 
 from gcd_core.data import images
+from gcd_core.errors import GCDError
 from gcd_core.settings.schema import Framing
 
 CROP = 0.875
@@ -13,6 +18,9 @@ CROP = 0.875
 
 CENTRE = 8 / 14
 """SVA leaves this share of each side, in the middle, untouched."""
+
+Augment = Callable[[Image.Image], Image.Image]
+_GLOBAL_GENERATORS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -25,26 +33,29 @@ class Camera:
 
     def clean(self, source: images.ImageSource) -> np.ndarray:
         """The view that is used for evaluation."""
-        return self._crop(source, 1 if self.framing == "whole" else CROP, x=0.5, y=0.5, flip=False)
+        return self._crop(self._load(source), 1 if self.framing == "whole" else CROP, x=0.5, y=0.5, flip=False)
 
-    def random(self, source: images.ImageSource, rng: np.random.Generator) -> np.ndarray:
-        """The papers' augmentation: a crop anywhere, flipped half of the time."""
-        return self._crop(source, CROP, x=rng.random(), y=rng.random(), flip=rng.random() < 0.5)
+    def pair(self, source: images.ImageSource, rng: np.random.Generator) -> list[np.ndarray]:
+        """The papers' augmentation, twice from one decoding: a crop anywhere, flipped half of the time."""
+        image = self._load(source)
+        return [self._crop(image, CROP, x=rng.random(), y=rng.random(), flip=rng.random() < 0.5) for _ in range(2)]
 
     def fixed(self, source: images.ImageSource, content: str, number: int) -> np.ndarray:
         """View 0 is the clean one. The others depend on the image's content alone, and the odd ones are flipped."""
         if number == 0:
             return self.clean(source)
         rng = view_rng(content, number)
-        return self._crop(source, CROP, x=rng.random(), y=rng.random(), flip=number % 2 == 1)
+        return self._crop(self._load(source), CROP, x=rng.random(), y=rng.random(), flip=number % 2 == 1)
 
     def key(self, content: str, deep: bool) -> str:
         """Names an image in the cache, as this camera frames it and, if it has more than 8 bits, scales it."""
         key = content if self.framing == "centre" else f"{content}-{self.framing}"
         return f"{key}-{self.scaling}" if deep and self.scaling != "bits" else key
 
-    def _crop(self, source: images.ImageSource, share: float, x: float, y: float, flip: bool) -> np.ndarray:
-        image = images.load(source, round(self.size / CROP), self.scaling)
+    def _load(self, source: images.ImageSource) -> Image.Image:
+        return images.load(source, round(self.size / CROP), self.scaling)
+
+    def _crop(self, image: Image.Image, share: float, x: float, y: float, flip: bool) -> np.ndarray:
         if self.framing == "whole":
             width, height = share * image.width, share * image.height
         else:
@@ -57,6 +68,21 @@ class Camera:
 
 def view_rng(content: str, *numbers: int) -> np.random.Generator:
     return np.random.default_rng([int(content, 16), *numbers])
+
+
+def augmented(view: np.ndarray, augment: Augment, rng: np.random.Generator) -> np.ndarray:
+    """A method's own change to a view. Transforms draw from global generators, which are seeded, and then put back."""
+    seed = int(rng.integers(2**32))
+    with _GLOBAL_GENERATORS, torch.random.fork_rng(devices=[]):
+        states = random.getstate(), np.random.get_state()
+        for reseed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
+            reseed(seed)
+        image = augment(Image.fromarray(view))
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+    if not isinstance(image, Image.Image):
+        raise GCDError(f"`augment` returned a {type(image).__name__}. Return a PIL image; it is normalised later.")
+    return np.array(image.convert("RGB").resize(view.shape[:2], Image.Resampling.BICUBIC))
 
 
 def partner(row: int, classes: np.ndarray, rng: np.random.Generator) -> int:

@@ -1,17 +1,19 @@
 """What the trainer asks of a method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL.Image import Image
 from torch import Tensor, nn
 
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
-from gcd_core.errors import GCDError
+from gcd_core.errors import GCDError, option
 from gcd_core.settings.schema import TrainedSettings
 
 
@@ -37,6 +39,13 @@ class Task:
         return int(self.labels.max()) + 1
 
 
+def no_patches() -> Tensor:
+    raise GCDError(
+        "The method reads patch tokens, and this run keeps none. Give it images and a plain ViT, with "
+        f"{option('blocks', 1)} and enough {option('cache_gb')}."
+    )
+
+
 @dataclass(frozen=True)
 class Batch:
     """The first views of b images, then their second views. There is no field for an unlabelled image's class.
@@ -56,6 +65,10 @@ class Batch:
     """(2b,) -1 for none."""
     epoch: int
     """Epochs completed before this one."""
+    patches: Callable[[], Tensor] = no_patches
+    """Gives (2b, patches, width): the patch tokens that enter the last block, row by row, each one standardised."""
+    third: Tensor | None = None
+    """(b, width) SVA's views, where they are added to the other two."""
 
 
 class Method(nn.Module):
@@ -95,6 +108,15 @@ class Method(nn.Module):
         """Unit vectors: the space that the pages show."""
         return F.normalize(features)
 
+    def augment(self, image: Image) -> Image:
+        """Change a training view, which has been cropped and perhaps flipped. The clean view never comes here."""
+        return image
+
+    @property
+    def augmentation(self) -> Callable[[Image], Image] | None:
+        """`augment`, if the method has one of its own."""
+        return None if type(self).augment is Method.augment else self.augment
+
     def observe(self, epoch: int, features: Tensor) -> Round | None:
         """See every image's clean view after `epoch` epochs, starting at 0, and prepare for the next."""
         return None
@@ -112,7 +134,7 @@ class Method(nn.Module):
         return Readout(z, semi_supervised_kmeans(z, self.task.labels, self.task.k, self.settings.seed))
 
     def patch_classes(self) -> np.ndarray | None:
-        """Each image's label or predicted class, if second views are to be patched from another class."""
+        """Each image's label or predicted class, if a view is to be patched from another class."""
         return None
 
     def probabilities(self, features: Tensor) -> Tensor | None:

@@ -31,6 +31,8 @@ class ClearGCD(LegoGCD):
         """Shortcut suppression: pull images to a known class's mean, or push them from all such means."""
         ssr_ramp: Epochs = 5
         """Epochs over which SSR's weight rises from 0."""
+        patched_view: Literal["third", "second"] = "third"
+        """SVA's view only learns from a weak one; or it is the second view in every loss, and so teaches too."""
         patch_share: Share = 0.5
         """Share of the patches outside the centre that SVA replaces."""
         patched_views: int = Field(1, ge=1, le=64)
@@ -38,7 +40,12 @@ class ClearGCD(LegoGCD):
 
         @property
         def patching(self) -> Patching | None:
-            return Patching(self.patch_share, self.patched_views) if self.sva else None
+            return Patching(self.patch_share, self.patched_views, self.patched_view == "third") if self.sva else None
+
+        def idle(self) -> dict[str, str]:
+            idle = {} if self.base == "legogcd" else dict.fromkeys(["delta", "ler_weight"], "the base is simgcd")
+            idle |= {} if self.sva else dict.fromkeys(["patched_view", "patch_share", "patched_views"], "sva is off")
+            return idle | ({} if self.ssr else dict.fromkeys(["beta", "ssr_ramp"], "ssr is off"))
 
     settings: Settings
 
@@ -58,14 +65,16 @@ class ClearGCD(LegoGCD):
         return self._classes if self.settings.sva else None
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Eq. 11. With SVA, the first views are weak and the second are patched."""
+        """Eq. 11. The first views are weak, and are the anchor of the patched ones."""
         settings, h = self.settings, self.adapter(batch.features)
         logits = self.last_layer(h)
         terms = self.simgcd_losses(h, logits, batch)
         if settings.base == "legogcd":
             terms["local_entropy"] = self.local_entropy_loss(logits, batch)
         if settings.sva:  # Eq. 7, which also does the job of LegoGCD's dual-view term.
-            terms["sva_consistency"] = view_consistency(logits)
+            weak, second = logits.chunk(2)
+            patched = second if batch.third is None else self.last_layer(self.adapter(batch.third))
+            terms["sva_consistency"] = view_consistency(torch.cat([weak, patched]))
         elif settings.base == "legogcd":
             terms["dual_view"] = self.dual_view_loss(logits)
         terms = {name: settings.alpha * term for name, term in terms.items()}
@@ -74,7 +83,7 @@ class ClearGCD(LegoGCD):
         return terms
 
     def ssr_losses(self, h: Tensor, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Eq. 8 and 9, on both views of the unlabelled images, by the class predicted for the weak one."""
+        """Eq. 8 and 9, on two views of the unlabelled images, by the class predicted for the first."""
         settings, similarity = self.settings, F.normalize(h) @ self.bank.T
         predicted = logits.chunk(2)[0].argmax(dim=1).repeat(2).masked_fill(batch.labels >= 0, -1)
         ramp = min(1, batch.epoch / settings.ssr_ramp) if settings.ssr_ramp else 1

@@ -25,6 +25,7 @@ class CMS(Method):
     title = "CMS"
     rule = "Ward clustering after mean shift"
     paper = PAPER_TRAINING | {"head": "bottleneck", "lr": 0.05, "tau_unsupervised": 0.25, "neighbours": 8}
+    paper |= {"final_lr": 0.005, "decay_biases": True}
 
     class Settings(Method.Settings):
         head: Literal["residual", "mlp", "bottleneck"] = "residual"
@@ -33,6 +34,9 @@ class CMS(Method):
         """How far an embedding moves to the mean of its neighbours; 0 turns mean shift off."""
         neighbours: int = Field(4, ge=1, le=1000)
         """Neighbours in that mean."""
+
+        def idle(self) -> dict[str, str]:
+            return {} if self.shift else {"neighbours": "shift is 0"}
 
     settings: Settings
 
@@ -73,11 +77,11 @@ class CMS(Method):
         """Shift and cluster repeatedly, until two rounds bring no gain on the labelled images."""
         settings, task = self.settings, self.task
         points = z = to_numpy(self.embedding)
-        most_shifts = _MOST_SHIFTS if settings.shift and len(z) <= _BANK else 0
+        most_shifts = _MOST_SHIFTS if settings.shift else 0
         scores: list[float] = []
         for shifts in range(most_shifts + 1):
             if shifts:
-                points = mean_shift(points, settings.neighbours, settings.shift)
+                points = mean_shift(points, settings.neighbours, settings.shift, self._bank_size)
             clusters = ward_tree(points, k=task.k, seed=settings.seed).cut(task.k)
             scores.append(labelled_accuracy(clusters, task.labels))
             if scores[-1] == max(scores):

@@ -65,6 +65,19 @@ class NCGCD(CMS):
         readout: Literal["clusters", "prototypes"] = "clusters"
         """Predict by clustering the embeddings, or by the nearest prototype."""
 
+        def idle(self) -> dict[str, str]:
+            idle = super().idle()
+            if not self.unsupervised_alignment:
+                idle["alpha"] = "unsupervised_alignment is off"
+            if self.warmup + self.period >= self.epochs and self.readout == "clusters":
+                idle["T"] = "the run ends before a round of that period could steer it"
+            if not (self.unsupervised_alignment or self.supervised_alignment):
+                idle |= dict.fromkeys(["beta", "gamma", "T"], "both alignments are off")
+            if not self.beta:
+                of_alignment = ["alpha", "gamma", "T", "unsupervised_alignment", "supervised_alignment"]
+                idle |= dict.fromkeys(of_alignment, "beta is 0")
+            return idle
+
     settings: Settings
     frame: Tensor
     targets: Tensor

@@ -11,7 +11,7 @@ from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.learn import losses
-from gcd_core.learn.heads import BOTTLENECK, CosineLayer, ResidualHead, mlp
+from gcd_core.learn.heads import BOTTLENECK, Adapter, CosineLayer, mlp
 from gcd_core.learn.methods.base import Batch, Method, Task, to_numpy
 from gcd_core.settings.schema import PAPER_TRAINING, Epochs, Temperature, Weight
 
@@ -37,13 +37,15 @@ class SimGCD(Method):
         """Epochs over which the teacher's temperature falls from 0.07 to 0.04."""
         prototypes: Literal["random", "clusters"] = "clusters"
         """Start the classifier at random, or at the centres of a clustering of the frozen features."""
+        centred: bool = True
+        """Where the backbone is frozen, take the mean off its features. Similar ones can otherwise end in one class."""
 
     settings: Settings
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task, settings)
         # The classifier reads the backbone's feature, so with a frozen backbone something else must shape it.
-        self.adapter = nn.Identity() if task.backbone_trains else ResidualHead(task.width, settings.hidden, task.width)
+        self.adapter = nn.Identity() if task.backbone_trains else Adapter(task.width, settings.hidden, settings.centred)
         self.mlp = mlp(task.width, settings.hidden, settings.hidden, BOTTLENECK)
         self.last_layer = CosineLayer(task.width, task.k)
 
@@ -51,6 +53,8 @@ class SimGCD(Method):
         return F.normalize(self.adapter(features))
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
+        if epoch == 0 and isinstance(self.adapter, Adapter):
+            self.adapter.centre_on(features)
         if epoch == 0 and self.settings.prototypes == "clusters":
             h = to_numpy(self.embed_all(features))
             clusters = semi_supervised_kmeans(h, self.task.labels, self.task.k, self.settings.seed)
