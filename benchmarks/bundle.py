@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gcd_core import api
+from gcd_core.analysis import verdicts
 from gcd_core.cluster.geometry import quantise
 from gcd_core.cluster.model import FEATURES, GEOMETRY
 from gcd_core.data import benchmarks
@@ -31,18 +32,19 @@ DEMO = assets() / "demo"
 _CROPPED = {"framing": "centre"}
 _NCGCD = _CROPPED | {"method": "ncgcd", "epochs": 24, "T": 4, "clustering": "ward", "lr": 0.003, "warmup": 0}
 _NCGCD |= {"frames": 15}
+_CLEARGCD = {"method": "cleargcd", "patched_view": "second"}  # The reading that does most against this shortcut.
 RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "ncgcd": ("demo", _NCGCD),
     "ncgcd-no-scm": ("demo", _NCGCD | {"scm": False}),
     "shortcuts-simgcd": ("shortcuts", _CROPPED | {"method": "simgcd"}),
-    "shortcuts-cleargcd": ("shortcuts", _CROPPED | {"method": "cleargcd"}),
+    "shortcuts-cleargcd": ("shortcuts", _CROPPED | _CLEARGCD),
 }
 _DEMO_GRIDS = ["alpha=0.4,0.8 beta=1,3,6,30", "alpha=0.02,0.1,1", "beta=0,300", "T=1,5,100", "gamma=0,1", "k=8,9,11,12"]
 _FIELD_GRIDS = ["alpha=0.1,0.8 beta=0.3,3,30", "alpha=0.4,1", "beta=0,300", "T=5,100"]
 _FIELD = {"method": "ncgcd", "image_size": 84, "views": 12, "epochs": 20}
 SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
     "ncgcd": ("demo", {"method": "ncgcd"}, _DEMO_GRIDS),
-    "cleargcd": ("shortcuts", {"method": "cleargcd"}, ["alpha=0.5,1 beta=0,0.1,1", "alpha=2"]),
+    "cleargcd": ("shortcuts", _CLEARGCD, ["alpha=0.5,1 beta=0,0.1,1", "alpha=2"]),
     "butterflies": ("butterflies", _FIELD, _FIELD_GRIDS),
     "bloodcells": ("bloodcells", _FIELD, _FIELD_GRIDS),
 }
@@ -87,6 +89,8 @@ def runs(work: Path) -> None:
     for name, (data, settings) in RUNS.items():
         run = api.discover(data, work / name, progress=ProgressBars(), **settings)
         _replace(run.path, DEMO / "runs" / name, layout.MODEL, FEATURES, GEOMETRY)
+        probed = {str(key): column.to_numpy() for key, column in verdicts.probes(run).items()}
+        write_arrays(DEMO / "runs" / name / layout.LINEAR_PROBE, probed)
 
 
 def sweeps(work: Path, field: Path | None) -> None:

@@ -171,9 +171,9 @@ def _report(results: pd.DataFrame, checks: pd.DataFrame, figure: Path | None) ->
         sizes = checks.groupby("Drawn")
         print(common.markdown((100 * sizes.mean()).round(1).assign(Checks=sizes.size()).reset_index()))
     if figure:
-        from gcd_core.export.files import svg
+        from gcd_core.export.files import drawn
 
-        figure.write_bytes(svg(_curves(results)))
+        figure.write_bytes(drawn(_curves(results), ".svg"))
 
 
 def _curves(results: pd.DataFrame) -> Any:

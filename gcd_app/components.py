@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 import streamlit as st
@@ -81,12 +82,21 @@ def one_of(run: Run, rows: np.ndarray, captions: Sequence[str], name: str, defau
 @st.fragment
 def viewer() -> None:
     """Enlarges any image on the page that is clicked."""
-    wanted, url = st.session_state.get("viewer", {}).get("wanted") or {}, ""
+    wanted, url, link = st.session_state.get("viewer", {}).get("wanted") or {}, "", ""
     if (run := library.pictured_run(str(wanted.get("run")))) is not None and wanted != st.session_state.get("viewed"):
         st.session_state["viewed"] = wanted
         for row in np.flatnonzero(run.images["image"] == wanted["image"]).tolist():
-            url = original(run, row, 1600)
-    mount("viewer", {"id": "viewer", "at": wanted.get("id"), "url": url}, "viewer", "wanted")
+            url, link = original(run, row, 1600), _map_link(run, row)
+    mount("viewer", {"id": "viewer", "at": wanted.get("id"), "url": url, "link": link}, "viewer", "wanted")
+
+
+def _map_link(run: Run, row: int) -> str:
+    """The address of an image's point, at the epoch on screen. A large run's map has only a sample."""
+    if not (run.epochs and run.images["mapped"].iloc[row]):
+        return ""
+    name = library.name_of(run.folder)
+    shown = address.values(["epoch", "colour"]) if address.get("run", name) == name else {}
+    return "evolution?" + urlencode({"run": name, "epoch": run.epochs[-1], **shown, "point": run.index[row]})
 
 
 def original(run: Run, row: int, side: int) -> str:

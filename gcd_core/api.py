@@ -15,6 +15,7 @@ from typing import Any
 
 import pandas as pd
 
+from gcd_core.analysis import verdicts as analysis
 from gcd_core.data.dataset import Dataset, Listing, lined_up
 from gcd_core.data.source import Source, from_python, unlabelled_images
 from gcd_core.errors import GCDError
@@ -23,13 +24,20 @@ from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import schema
 from gcd_core.support.cache_budget import running_job
 from gcd_core.support.files import PathLike
-from gcd_core.support.progress import Progress, silent
+from gcd_core.support.progress import OnEpoch, Progress, silent
 from gcd_core.workflows import corrections
 
 log = logging.getLogger(__name__)
 
 
-def discover(data: Any, out: PathLike | None = None, *, progress: Progress = silent, **options: Any) -> Run:
+def discover(
+    data: Any,
+    out: PathLike | None = None,
+    *,
+    progress: Progress = silent,
+    on_epoch: OnEpoch | None = None,
+    **options: Any,
+) -> Run:
     """Find the categories in `data`, as `gcd-explorer train` does.
 
     Parameters
@@ -40,8 +48,10 @@ def discover(data: Any, out: PathLike | None = None, *, progress: Progress = sil
         The run's folder. Without one, the run lasts until Python exits.
     progress : callable, optional
         Takes a stage's name, the units done and the units in all.
+    on_epoch : callable, optional
+        Takes each recorded epoch's measures, as a dict of numbers: a row of `Run.history`.
     labels : sequence of length n, mapping, column name or path of a table, optional
-    known_classes, split_file, hide, corrections : optional
+    known_classes, split_file, hide, hold_out, corrections : optional
         Which labels training sees, as in docs/interface.md.
     image_column, label_column, encoding, table_folder, class_level, unlabelled : optional
         How a table or a folder tree is read, as in docs/data.md.
@@ -55,7 +65,7 @@ def discover(data: Any, out: PathLike | None = None, *, progress: Progress = sil
     """
     source, listing = from_python(data, options)
     folder = _folder(out)
-    return train_on(lambda: _read(source, listing, folder, progress), _named(options), folder, progress)
+    return train_on(lambda: _read(source, listing, folder, progress), _named(options), folder, progress, on_epoch)
 
 
 def sweep(
@@ -65,6 +75,7 @@ def sweep(
     grid: Mapping[str, Any] | None = None,
     seeds: Iterable[int] | None = None,
     progress: Progress = silent,
+    on_epoch: OnEpoch | None = None,
     **options: Any,
 ) -> Sweep:
     """Train every combination of some settings with each seed. The other arguments are those of `discover`.
@@ -73,6 +84,8 @@ def sweep(
     ----------
     grid : mapping from a setting to the values to try
     seeds : iterable of int, default (0, 1, 2)
+    on_epoch : callable, optional
+        Its measures also have `cell`, the run's name.
 
     Examples
     --------
@@ -86,7 +99,7 @@ def sweep(
     axes = {name: _listed(values) for name, values in _named(grid or {}).items()}
     source, listing = from_python(data, options)
     cells, folder = schema.expand_grid(axes, _listed(seeds), _named(options)), _folder(out)
-    return sweep_on(lambda: _read(source, listing, folder, progress), cells, folder, progress)
+    return sweep_on(lambda: _read(source, listing, folder, progress), cells, folder, progress, on_epoch)
 
 
 def open_run(path: PathLike) -> Run:
@@ -98,6 +111,29 @@ def open_run(path: PathLike) -> Run:
     True
     """
     return Run(path)
+
+
+def verdicts(run: Run | PathLike, epoch: int | None = None) -> pd.DataFrame:
+    """Say what became of each true class, and why. The run needs true classes, as a benchmark has.
+
+    Parameters
+    ----------
+    run : Run or path
+    epoch : int, default the last
+
+    Returns
+    -------
+    DataFrame with a row per class
+        `class`, `kind`, `images` and `accuracy`; the `verdict` (found, split, merged or absorbed), `with` what and
+        `since` which epoch; a linear probe's F1 as `probe_before` and `probe_after`; what to `mend`; and a `sentence`.
+
+    Examples
+    --------
+    >>> run = discover(features, labels=np.repeat(["ant", "bee", "fly"], 20), known_classes=1, epochs=1)
+    >>> verdicts(run)["verdict"].tolist()
+    ['found', 'found', 'found']
+    """
+    return analysis.table(run if isinstance(run, Run) else Run(run), epoch).reset_index(drop=True)
 
 
 def predict(
@@ -156,23 +192,35 @@ def add(
         return Run(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
 
 
-def train_on(read: Callable[[], Dataset], overrides: Mapping[str, Any], out: Path, progress: Progress) -> Run:
+def train_on(
+    read: Callable[[], Dataset],
+    overrides: Mapping[str, Any],
+    out: Path,
+    progress: Progress,
+    on_epoch: OnEpoch | None = None,
+) -> Run:
     from gcd_core.learn.registry import resolve
     from gcd_core.workflows.train import train
 
     resolve(overrides)  # A mistyped setting should not wait for the images to be read.
     dataset = read()
     with running_job():
-        return Run(train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress).path)
+        return Run(train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress, on_epoch).path)
 
 
-def sweep_on(read: Callable[[], Dataset], cells: list[dict[str, Any]], out: Path, progress: Progress) -> Sweep:
+def sweep_on(
+    read: Callable[[], Dataset],
+    cells: list[dict[str, Any]],
+    out: Path,
+    progress: Progress,
+    on_epoch: OnEpoch | None = None,
+) -> Sweep:
     from gcd_core.workflows.sweep import resolve_cells, run_sweep
 
     resolve_cells(cells)
     dataset = read()
     with running_job():
-        return run_sweep(dataset, cells, out.expanduser(), progress)
+        return run_sweep(dataset, cells, out.expanduser(), progress, on_epoch)
 
 
 def _read(source: Source, listing: Listing | None, out: Path, progress: Progress) -> Dataset:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "device", "preset")
 """Settings that have a flag of their own. The others go through --set."""
 _OWN_FLAG = frozenset(
-    {*FLAGS, "out", "grid", "seeds", "labels", "known_classes", "split_file", "hide", "corrections"}
+    {*FLAGS, "out", "grid", "seeds", "labels", "known_classes", "split_file", "hide", "hold_out", "corrections"}
     | {"image_column", "label_column", "encoding", "table_folder", "class_level", "unlabelled"}
 )
 _on_command_line = ContextVar("on_command_line", default=False)

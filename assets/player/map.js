@@ -50,6 +50,7 @@ class MapView {
     for (const [key, points] of groups) this.drawPoints(pen, points, key, litRadius);
     if (player.showPictures && run.hasPictures) this.drawPictures(pen, groups);
     this.drawPrototypes(pen, place, width, height);
+    if (player.marked) this.drawMark(pen, run.images.indexOf(player.marked), width);
     if (this.drag?.path) this.drawLasso(pen);
     if (this.pointed && this.pointed.frame !== place.frame) this.pointAt({ ...this.pointed, frame: place.frame });
   }
@@ -120,6 +121,27 @@ class MapView {
       if (taken.some((box) => Math.abs(box.y - y) < 14 && left < box.right && box.left < left + span)) continue;
       taken.push({ left, right: left + span, y });
       drawLabel(pen, text, left, y + 4, player.theme.ink);
+    }
+  }
+
+  /** The image that the address points to: a ring, with its thumbnail beside it. */
+  drawMark(pen, point, width) {
+    if (point < 0) return;
+    const [x, y] = this.screen.subarray(2 * point);
+    const box = [x + 70 > width ? x - 66 : x + 18, Math.max(2, y - 66), 48, 48];
+    const image = this.run.hasPictures ? this.run.picture(point) : null;
+    if (image?.naturalWidth) pen.drawImage(image, ...box);
+    else if (image) image.onload = () => this.player.redraw();
+    pen.beginPath();
+    pen.arc(x, y, 9, 0, 2 * Math.PI);
+    if (image) {
+      pen.rect(...box);
+      pen.moveTo(x + (box[0] > x ? 6 : -6), y - 6);
+      pen.lineTo(box[0] > x ? box[0] : box[0] + 48, box[1] + 48);
+    }
+    for (const [strokeStyle, lineWidth] of [["white", 5], ["#d00000", 2.5]]) {
+      Object.assign(pen, { strokeStyle, lineWidth });
+      pen.stroke();
     }
   }
 

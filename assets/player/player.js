@@ -19,7 +19,7 @@ class Player {
   }
 
   /** Take the view that these parameters describe, and name any that cannot be shown. */
-  show({ epoch, focus, colour, pictures, zoom, turn, lasso }) {
+  show({ epoch, focus, colour, pictures, zoom, turn, lasso, point }) {
     const [lead] = this.runs;
     const faults = [];
     const checked = (name, given, value) => {
@@ -42,6 +42,7 @@ class Player {
     const [panel, bits] = (lasso ?? "").split(".");
     const run = this.runs[Number(panel)] ?? lead;
     this.select(run, checked("lasso", lasso, readPoints(bits ?? "", run.size)) ?? []);
+    this.marked = !lead.span && checked("point", point, lead.images.includes(point)) ? point : null;
     this.fault.hidden = !faults.length;
     this.fault.textContent = `The address asks for ${faults.join(" and ")}, which is not on offer here.`;
   }
@@ -165,8 +166,9 @@ class Player {
   }
 
   lasso(run, points) {
+    this.marked = null;
     this.select(run, points);
-    this.tell({ lasso: points.length ? `${this.runs.indexOf(run)}.${writePoints(points, run.size)}` : null });
+    this.tell({ point: null, lasso: points.length ? `${this.runs.indexOf(run)}.${writePoints(points, run.size)}` : null });
     if (points.length) this.gallery.node.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 

@@ -5,7 +5,9 @@ class Viewer {
     this.channel = new Channel(([wanted], attempt) => setStateValue("wanted", { ...wanted, attempt }));
     this.picture = el("img", { alt: "" });
     this.caption = el("p");
-    this.node = el("dialog", { className: "viewer", onclick: () => this.node.close() }, this.picture, this.caption);
+    this.link = el("a", {}, "Find it on the map →");
+    const parts = [this.picture, this.caption, el("p", {}, this.link)];
+    this.node = el("dialog", { className: "viewer", onclick: () => this.node.close() }, ...parts);
     this.listen = (event) => {
       const target = event.composedPath().find((node) => node.dataset?.image !== undefined);
       if (!target) return;
@@ -16,14 +18,16 @@ class Viewer {
       this.wanted = this.channel.post({ run: target.dataset.run, image: target.dataset.image });
       this.picture.src = thumbnail.src;
       this.caption.textContent = this.wanted.image;
+      this.link.hidden = true;
       this.node.showModal();
     };
     document.addEventListener("click", this.listen, true);
   }
 
-  update({ at, url }) {
+  update({ at, url, link }) {
     if (!this.channel.take(({ id }) => id === at).length) return;
     if (url) this.picture.src = url;
+    Object.assign(this.link, { href: link, hidden: !link });
     const remark = url ? "" : " The original is not at hand, so this is the thumbnail.";
     this.caption.textContent = `${this.wanted.image} · Click or press Esc to close.${remark}`;
   }

@@ -3,15 +3,23 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
-from gcd_app import controls, view
+from gcd_app import controls, library, view
+from gcd_app.text import plain
 from gcd_app.widgets import chart, gallery, table
-from gcd_core.analysis import classes
+from gcd_core.analysis import classes, verdicts
 from gcd_core.export.figures import charts, matrices, style
 from gcd_core.runs.reader import Run
 
 _ORDERS = {"Worst first": ("accuracy", True), "Best first": ("accuracy", False), "By name": ("class", True)}
+_HEADINGS = {
+    "accuracy": "accuracy (%)",
+    "since": "since epoch",
+    "probe_before": "probe before (%)",
+    "probe_after": "probe after (%)",
+}
 
 
 def per_class(run: Run) -> None:
@@ -21,7 +29,7 @@ def per_class(run: Run) -> None:
         epoch = view.epoch_slider(run.epochs)
     with right:
         by, ascending = _ORDERS[controls.select_title("Order", "order", _ORDERS)]
-    rows = classes.accuracy_table(run, epoch).sort_values(by, ascending=ascending, kind="stable")
+    rows = library.derived(_verdicts, run, epoch).sort_values(by, ascending=ascending, kind="stable")
     scores = run.measures(epoch)
     measured = {title: scores[key] for key, (title, _) in style.SCORES.items() if scores[key] is not None}
     st.markdown(" · ".join(f"{title} **{value:.1%}**" for title, value in measured.items()))
@@ -30,27 +38,40 @@ def per_class(run: Run) -> None:
         "classes' images that got their own name. *Balanced* is All with every class counting equally."
     )
     chosen = int(controls.chosen("class", {str(index): name for index, name in rows["class"].items()}))
+    _verdict(run, epoch, rows, chosen)
     chart(
         charts.class_bars(rows, "accuracy", "Accuracy (%)", rows.index.get_loc(chosen)),
-        "Each bar is the share of a class's unlabelled images that are in its category. Click one to see them.",
+        "Each bar is the share of a class's unlabelled images that are in its category. Click one to see why.",
         "accuracy-by-class",
         lambda point: {"class": rows.index[round(point["x"])]},
     )
     images = classes.images_of(run, epoch, chosen)
-    gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.verdicts, run, epoch), most=24)
+    gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.captions, run, epoch), most=24)
 
-    left, right = st.columns([3, 2])
-    with left:
-        focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
-        history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
-        series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
-        chart(
-            charts.lines(series, "Accuracy (%)"),
-            "A jump means that clusters split, merged or swapped.",
-            "class-history",
+    focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
+    history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
+    series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
+    chart(charts.lines(series, "Accuracy (%)"), "A jump means that clusters split, merged or swapped.", "class-history")
+    table(rows.drop(columns="sentence").round(1).rename(columns=_HEADINGS), "accuracy-by-class")
+
+
+def _verdicts(run: Run, epoch: int) -> pd.DataFrame:
+    return verdicts.table(run, epoch, library.derived(verdicts.probes, run))
+
+
+def _verdict(run: Run, epoch: int, rows: pd.DataFrame, chosen: int) -> None:
+    row, tally = rows.loc[chosen], rows["verdict"].value_counts()
+    with st.container(border=True):
+        st.markdown(f"**{plain(row['sentence'])}**")
+        focus = ",".join(map(str, verdicts.companions(run, epoch, chosen)))
+        wanted = {"run": view.run_name(), "epoch": str(row["since"]), "focus": focus, "colour": "truth"}
+        label = f":primary[See epoch {row['since']} on the map →]"
+        st.page_link("pages/evolution.py", label=label, query_params=wanted)
+        st.caption(
+            f"Of all classes: {', '.join(f'{count} {kind}' for kind, count in tally.items())}. A *linear probe* is a "
+            "simple classifier that is given the true classes, to see how well the features could tell them apart. "
+            "Its score is F1: 100% if it misses none of the class and takes nothing else for it."
         )
-    with right:
-        table(rows.round(1).rename(columns={"accuracy": "accuracy (%)"}), "accuracy-by-class", height=380)
 
 
 def confusion(run: Run) -> None:

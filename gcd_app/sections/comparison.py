@@ -43,7 +43,7 @@ def per_class(runs: dict[str, Run]) -> None:
         with side:
             images = classes.images_of(run, run.epochs[-1], run.manifest.classes.index(name))
             heading = f"{name} in {title}, mistakes first"
-            gallery(run, images, heading, partial(classes.verdicts, run, run.epochs[-1]), 12, which)
+            gallery(run, images, heading, partial(classes.captions, run, run.epochs[-1]), 12, which)
     table(rows.round(1).rename(columns={"first": f"{first_name} (%)", "second": f"{second_name} (%)"}), "differences")
 
 

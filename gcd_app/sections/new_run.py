@@ -1,6 +1,6 @@
 """The form that starts a run, a sweep or an import."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,6 +36,7 @@ def form() -> None:
         more = []
         if task == _SWEEP:
             more = _grid(overrides)
+            source = _scored_on(source)
         elif task == _IMPORT:
             more = _checkpoints()
         name = controls.text("Name", "name", placeholder="Optional")
@@ -63,7 +64,9 @@ def form() -> None:
     look: Literal["primary", "secondary"] = "primary" if ready else "secondary"
     actions.button("Start", type=look, disabled=not ready, on_click=_start, args=(words, out))
     if checked and task == _SWEEP and not checked["has_truth"]:
-        st.warning("These images have no true classes, so the sweep will have no accuracy. Choose *Benchmark split*.")
+        st.warning(
+            "These images have no true classes, so the sweep will have no accuracy. Score it on *Held-out labels*."
+        )
     if checked and task != _IMPORT:
         _report(checked, each=task == _SWEEP)
     st.caption("The same from a terminal:")
@@ -159,6 +162,15 @@ def _grid(overrides: dict[str, Any]) -> list[str]:
     if lines:
         st.caption(counted(len(schema.expand_grid(schema.parse_grid([*lines, f"seed={seeds}"]), (), overrides)), "run"))
     return [*(f"--grid={line}" for line in lines), f"--seeds={seeds}"] if lines else []
+
+
+def _scored_on(source: Source | None) -> Source | None:
+    why = (
+        "To tune, hold labels out: half of the known classes then stand for novel ones. The true classes of the "
+        "unlabelled images are left for the result that you report."
+    )
+    held = controls.segments("Score it on", "scored", {"truth": "True classes", "held": "Held-out labels"}, help=why)
+    return replace(source, hold_out=0.5) if source and held == "held" else source
 
 
 def _checkpoints() -> list[str]:

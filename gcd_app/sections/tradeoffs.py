@@ -18,7 +18,7 @@ from gcd_core.evaluate import published as paper
 from gcd_core.export import sweeps
 from gcd_core.export.figures import charts, style
 from gcd_core.runs.format import SUMMARY
-from gcd_core.runs.sweep import Sweep
+from gcd_core.runs.sweep import Sweep, inert_warning
 from gcd_core.settings import catalogue
 from gcd_core.support import read_only
 from gcd_core.support.files import assets
@@ -39,6 +39,7 @@ def describe(sweep: Sweep) -> str:
     seeds = len({cell["seed"] for cell in sweep.cells.values()})
     data = Path(sweep.origin["data"]).name
     data = _FIELD_SETS.get(data, data) if sweep.path.is_relative_to(assets()) else data
+    data += ", scored on held-out labels" if sweep.origin.get("hold_out") else ""
     done = f"{sweep.history['cell'].nunique()} of {counted(len(sweep.cells), 'run')} done"
     return plain(f"{methods} on {data} · {done} · {counted(seeds, 'seed')}")
 
@@ -53,7 +54,7 @@ def one_setting(sweep: Sweep) -> None:
         name = controls.select("Setting", "setting", varied, width=380)
         rows, held = _held(sweep, [name])
     found = library.derived(sweeps.along, sweep, name, held)
-    st.markdown(f"**{plain(found.effect)}**")
+    st.markdown(f"**{plain(inert_warning(name) if name in sweep.inert else found.effect)}**")
     left, right = st.columns([3, 2])
     with left:
         how = "Means over seeds at the last epoch, with one standard deviation. Click a point to see its runs."

@@ -118,7 +118,7 @@ def images_of(run: Run, epoch: int, true_class: int, predicted: int | None = Non
     return rows[np.argsort(guess[rows] == true_class, kind="stable")]
 
 
-def verdicts(run: Run, epoch: int, rows: np.ndarray) -> list[str]:
+def captions(run: Run, epoch: int, rows: np.ndarray) -> list[str]:
     """A caption for each image: a tick, or the class that it was taken for."""
     names, guess = [*run.manifest.classes, "no class"], predicted_class(run, epoch)
     return [f"{'✓' if guess[row] == run.truth[row] else '✗'} {names[guess[row]]}" for row in rows]

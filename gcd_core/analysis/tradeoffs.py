@@ -173,6 +173,8 @@ class PaperTable:
     """Such as "82.9 ± 0.6", with a column for each data set and score."""
     best: pd.DataFrame
     """Whether a cell has its column's highest mean, as printed."""
+    labels: pd.DataFrame
+    """What goes before each row's cells: `Method`, and a column of ticks for each switch that varies."""
     seeds: tuple[int, int]
     """The fewest and the most behind a cell."""
 
@@ -202,7 +204,9 @@ def paper_table(sweeps: Sequence[Sweep], scores: Sequence[str] = ("all", "old", 
 
     values = across(means[["data", "row", *scores]].rename(columns=SCORES)).astype(float).round(1)
     cells = across(mean_and_sd(means, ["data", "row"], scores)).fillna("")
-    return PaperTable(cells, values == values.max(), (means["seeds"].min(), means["seeds"].max()))
+    by_row = {run["row"]: _row_labels(run, varied) for run in results.to_dict("records")}
+    labels = pd.DataFrame(list(by_row.values()), index=list(by_row)).fillna("")
+    return PaperTable(cells, values == values.max(), labels, (means["seeds"].min(), means["seeds"].max()))
 
 
 def _runs(sweeps: list[Sweep]) -> pd.DataFrame:
@@ -228,6 +232,18 @@ def _varied(runs: pd.DataFrame) -> set[tuple[str, str]]:
 def _row_title(run: dict[Any, Any], varied: set[tuple[str, str]]) -> str:
     shown = {name: value for name, value in run["settings"].items() if (run["title"], name) in varied}
     return f"{run['title']} ({held_text(shown)})" if shown else str(run["title"])
+
+
+def _row_labels(run: dict[Any, Any], varied: set[tuple[str, str]]) -> dict[str, str]:
+    """A switch is ticked for every method that has it on, and left out of the row's title."""
+    switches = {name: on for name, on in run["settings"].items() if isinstance(on, bool)}
+    anywhere = {name for _, name in varied}
+    ticks = {_heading(name): "✓" * on for name, on in switches.items() if name in anywhere}
+    return {"Method": _row_title(run, {pair for pair in varied if pair[1] not in switches}), **ticks}
+
+
+def _heading(name: str) -> str:
+    return name.upper() if len(name) <= 3 else name.replace("_", " ").capitalize()
 
 
 def _titles(sweeps: list[Sweep]) -> list[str]:

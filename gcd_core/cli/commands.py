@@ -13,7 +13,7 @@ from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, 'demo' or 'shortcuts'"
-_FORMATS = ".csv, .xlsx, .tex, .svg, .gif, .html, .parquet, .zip, or a folder"
+_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .gif, .html, .parquet, .zip, or a folder"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -75,6 +75,9 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument(
         "--what", help="which table or figure (a wrong name lists them); or report, lesson, folders or links"
     )
+    export.add_argument(
+        "--epochs", metavar="A,B,C", help="for a map: the epochs to put side by side (default: the last)"
+    )
 
     cache = verb("cache", "Show the size of the cache of backbone outputs, or trim it.")
     cache.add_argument(
@@ -100,6 +103,9 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     group.add_argument("--known-classes", type=int, metavar="N", help="benchmark: the first N classes are known")
     group.add_argument("--split-file", metavar="FILE", help="benchmark: the known classes, in a .json or .pkl file")
     group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
+    group.add_argument(
+        "--hold-out", type=float, metavar="SHARE", help="to tune: score on this share of the known classes, unlabelled"
+    )
     group.add_argument("--corrections", metavar="RUN", help="use the edits made to an earlier run as labels")
 
     group = command.add_argument_group("how labels are read")

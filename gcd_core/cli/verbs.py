@@ -135,6 +135,8 @@ def _export(options: Namespace, progress: Progress) -> None:
     suffix, what = options.out.suffix.lower(), options.what
     if options.runs == [Path("demo")] and (what == "lesson" or not Path("demo").exists()):
         options.runs = [catalog.bundled("ncgcd")]
+    if options.epochs is not None and (suffix not in (".pdf", ".svg") or what not in (None, "map")):
+        raise GCDError("--epochs chooses the maps of a figure. End --out in .pdf or .svg, with --what map.")
     if what in ("folders", "links", "report") or suffix in (".zip", ".xlsx") or not suffix:
         _export_result(options, progress)
         return
@@ -142,7 +144,7 @@ def _export(options: Namespace, progress: Progress) -> None:
         from gcd_core.export.files import export
     except ModuleNotFoundError as error:
         raise GCDError(f"Exports need {error.name}. Install it with pip.") from error
-    export(options.runs, options.out, options.what)
+    export(options.runs, options.out, options.what, options.epochs)
     print(f"Wrote {options.out}")
 
 

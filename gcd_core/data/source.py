@@ -13,7 +13,7 @@ from PIL.Image import Image
 from gcd_core.data import arrays, benchmarks, containers, folders, images, memory
 from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
-from gcd_core.data.splits import hide_classes, split_benchmark
+from gcd_core.data.splits import hide_classes, hold_out, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import PathLike, allowed
@@ -42,6 +42,7 @@ class Source(Reading):
     split_file: str | None = None
     hide: tuple[str, ...] = ()
     corrections: str | None = None
+    hold_out: float | None = None
 
     @classmethod
     def from_origin(cls, origin: dict[str, Any]) -> "Source":
@@ -100,6 +101,8 @@ class Source(Reading):
         if correct is not None:
             correct(listing)
         hide_classes(listing, self.hide)
+        if self.hold_out is not None:
+            hold_out(listing, self.hold_out)
         count_classes(listing)
         _report(listing)
         return Dataset(listing, origin)

@@ -2,13 +2,14 @@
 
 import codecs
 import pickle
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gcd_core.data.dataset import Listing
+from gcd_core.data.dataset import Item, Listing
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support.files import read_json
 
@@ -80,6 +81,34 @@ def hide_classes(listing: Listing, names: Sequence[str]) -> None:
             item.hidden, item.label = item.label, ""
         if item.earlier in names:
             item.earlier = ""
+
+
+def hold_out(listing: Listing, share: float) -> None:
+    """A split to tune on, which is scored on withheld labels alone.
+
+    A `share` of the known classes lose all their labels and stand for novel ones, and the others lose half. The images
+    that had no label stay in training, and whatever truth they had is dropped.
+    """
+    labelled: dict[str, list[Item]] = defaultdict(list)
+    for item in sorted(listing.items, key=lambda item: item.content):
+        item.truth = item.label
+        if item.label:
+            labelled[item.label].append(item)
+    if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share < 1:
+        raise GCDError(f"{option('hold_out')} is {share!r}. Give a share of the known classes, such as 0.5.")
+    if len(labelled) < 2:
+        raise GCDError(
+            f"{option('hold_out')} needs two or more known classes, to keep one and hold one out. Add labels."
+        )
+    names = sorted(labelled, key=lambda name: labelled[name][0].content)  # A random order that no name affects.
+    count = min(len(names) - 1, max(1, round(share * len(names))))
+    for at, name in enumerate(names):
+        for item in labelled[name] if at < count else labelled[name][1::2]:
+            item.label = item.earlier = ""
+    listing.old = names[count:]
+    listing.account.append(
+        f"Held out: {count} of {len(names)} known classes, and half of the others' labels. Accuracy is on those alone."
+    )
 
 
 class _ValuesOnly(pickle.Unpickler):

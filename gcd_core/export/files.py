@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gcd_core.analysis import classes, tradeoffs
+from gcd_core.analysis import classes, tradeoffs, verdicts
 from gcd_core.errors import GCDError, explaining
 from gcd_core.export import lesson, player, sweeps
 from gcd_core.export.figures import charts, matrices, spaces, style
@@ -23,9 +23,11 @@ from gcd_core.support.text import data_url, to_csv, to_latex
 T = TypeVar("T")
 
 TABLE_WRITERS = {".csv": to_csv, ".tex": to_latex}
+MOST_MAPS = 12
+_DRAWN = (".svg", ".pdf")
 
 
-def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
+def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | None = None) -> None:
     """The suffix of `out` chooses the format, and `what` the table or figure; the first of each is the default."""
     suffix = out.suffix.lower()
     if what == "lesson":
@@ -34,17 +36,21 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
         write_bytes(out, lesson.to_html())
         return
     runs = [source for source in sources if not (source / layout.SWEEP).exists()]
-    if not runs:
+    if not runs and epochs is None:
         write_bytes(out, _of_sweeps([Sweep(source) for source in sources], suffix, what))
         return
+    if not runs:
+        raise GCDError("--epochs chooses the maps of one run, and this is a sweep. Give a run's folder.")
     if len(sources) > 1:
         raise GCDError(f"{runs[0]} is not a sweep, and only sweeps export together. Give one run at a time.")
     run = Run(runs[0])
     run.protect(out)
     if suffix in TABLE_WRITERS:
         content = TABLE_WRITERS[suffix](_choose(_TABLES, what, "table")(run))
-    elif suffix == ".svg":
-        content = svg(_choose(_FIGURES, what, "figure")(_mapped(run)))
+    elif suffix in _DRAWN and epochs is not None:
+        content = drawn(maps(run, _chosen_frames(_mapped(run), epochs)), suffix)
+    elif suffix in _DRAWN:
+        content = drawn(_choose(_FIGURES, what, "figure")(_mapped(run)), suffix)
     elif suffix == ".html":
         content = player.standalone(f"{run.path.resolve().name}: the embedding during training", _mapped(run))
     elif suffix == ".gif":
@@ -53,8 +59,8 @@ def export(sources: Sequence[Path], out: Path, what: str | None) -> None:
         content = atlas_table(_mapped(run))
     else:
         raise GCDError(
-            f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .gif, .html, .parquet "
-            "or .zip, or give --what folders."
+            f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .pdf, .gif, .html, "
+            ".parquet or .zip, or give --what folders."
         )
     write_bytes(out, content)
 
@@ -63,11 +69,33 @@ def evolution_gif(run: Run) -> bytes:
     epochs = classes.key_epochs(run.frames, 31)
     palette = [*style.class_colours(len(classes.classes_of(run).names), []), style.GREY]
     colours = [palette[index] for index in classes.membership(run)[run.images["mapped"]]]
-    captions = []
-    for measures in map(run.measures, epochs):
-        scores = (f"{key.title()} {measures[key]:.0%}" for key in ("all", "old", "new") if measures[key] is not None)
-        captions.append("    ".join([f"Epoch {round(measures['epoch'], 2):g}", *scores]))
+    captions = ["    ".join(_caption(run, epoch, ["all", "old", "new"])) for epoch in epochs]
     return spaces.gif(*player.map_frames(run, epochs), colours, captions)
+
+
+def maps(run: Run, epochs: Sequence[float]) -> go.Figure:
+    """Side by side, and the same way up as in the player."""
+    titles = [", ".join(_caption(run, epoch, ["all"])) for epoch in epochs]
+    points, prototypes = (array * [1, -1] for array in player.map_frames(run, epochs))
+    member = classes.membership(run)[run.images["mapped"]]
+    return spaces.still_maps(titles, points, prototypes, member, classes.classes_of(run).names)
+
+
+def _caption(run: Run, epoch: float, scores: Sequence[str]) -> list[str]:
+    measures = run.measures(epoch)
+    shown = (f"{key.title()} {measures[key]:.0%}" for key in scores if measures[key] is not None)
+    return [f"Epoch {round(epoch, 2):g}", *shown]
+
+
+def _chosen_frames(run: Run, text: str) -> list[float]:
+    frames = {f"{frame:g}": frame for frame in run.frames}
+    wanted = list(dict.fromkeys(text.replace(",", " ").split()))
+    if not 0 < len(wanted) <= MOST_MAPS or not set(wanted) <= frames.keys():
+        raise GCDError(
+            f"--epochs is '{text}'. Give up to {MOST_MAPS} of this run's epochs, from {run.epochs[0]} to "
+            f"{run.epochs[-1]}, with commas between them."
+        )
+    return [frames[each] for each in wanted]
 
 
 def atlas_table(run: Run) -> bytes:
@@ -81,12 +109,12 @@ def atlas_table(run: Run) -> bytes:
     return run.predictions().merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(index=False)
 
 
-def svg(figure: go.Figure) -> bytes:
-    """Drawn by Chrome or Chromium, through Kaleido, with nothing fetched from the network."""
+def drawn(figure: go.Figure, suffix: str) -> bytes:
+    """As .svg or .pdf, by Chrome or Chromium, through Kaleido, with nothing fetched from the network."""
     import kaleido
 
-    size = {"format": "svg", "width": 800, "height": figure.layout.height}
-    fix = "SVG export needs Chrome or Chromium; without one, use the camera button on the chart in the app."
+    size = {"format": suffix[1:], "width": 800, "height": figure.layout.height}
+    fix = "SVG and PDF need Chrome or Chromium; without one, use the camera button on the chart in the app."
     with explaining("The figure could not be drawn", fix, Exception):  # Kaleido's errors share no base class.
         return bytes(kaleido.calc_fig_sync(figure, opts=size, kopts={"mathjax": False}))
 
@@ -109,11 +137,6 @@ def _last_scored(run: Run) -> int:
     return int(run.history["epoch"].iloc[-1])
 
 
-def _map(run: Run) -> go.Figure:
-    last, member = run.snapshot(run.epochs[-1]), classes.membership(run)[run.images["mapped"]]
-    return spaces.still_map(last.positions, member, classes.classes_of(run).names, last.prototype_positions)
-
-
 def _accuracy(run: Run) -> go.Figure:
     _last_scored(run)
     return charts.accuracy(run.history)
@@ -128,10 +151,10 @@ def _confusion(run: Run) -> go.Figure:
 def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
     if len(opened) > 1 and (suffix not in TABLE_WRITERS or what not in (None, *_PAPER_SCORES)):
         raise GCDError("Several sweeps export as one table. End --out in .csv or .tex, and give --what paper or field.")
-    if suffix == ".svg":
-        return svg(sweeps.by_name(opened[0], what))
+    if suffix in _DRAWN:
+        return drawn(sweeps.by_name(opened[0], what), suffix)
     if suffix not in TABLE_WRITERS:
-        raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex or .svg.")
+        raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex, .svg or .pdf.")
     if len(opened) > 1 or what in _PAPER_SCORES:
         table = tradeoffs.paper_table(opened, _PAPER_SCORES[what or "paper"])
         return sweeps.as_latex(table) if suffix == ".tex" else sweeps.as_csv(table)
@@ -154,6 +177,7 @@ _TABLES: dict[str, Callable[[Run], Any]] = {
     "predictions": lambda run: run.predictions(),
     "categories": lambda run: cards.overview(run.model, run.state).table,
     "classes": lambda run: classes.accuracy_table(run, _last_scored(run)),
+    "verdicts": verdicts.table,
     "history": lambda run: run.history,
     "mistakes": lambda run: issues.likely_mistakes(run.model, run.state),
     "duplicates": lambda run: issues.near_duplicates(run.model, run.state),
@@ -161,7 +185,7 @@ _TABLES: dict[str, Callable[[Run], Any]] = {
 _PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}
 _SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}
 _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
-    "map": _map,
+    "map": lambda run: maps(run, run.epochs[-1:]),
     "accuracy": _accuracy,
     "classes": lambda run: charts.class_bars(_TABLES["classes"](run), "accuracy", "Accuracy (%)"),
     "confusion": _confusion,

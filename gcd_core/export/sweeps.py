@@ -85,28 +85,29 @@ def by_name(sweep: Sweep, what: str | None) -> go.Figure:
 
 def as_csv(table: tradeoffs.PaperTable) -> bytes:
     flat = table.cells.set_axis([" ".join(column) for column in table.cells.columns], axis=1)
-    return to_csv(flat.rename_axis("Method").reset_index())
+    return to_csv(table.labels.join(flat))
 
 
 def as_latex(table: tradeoffs.PaperTable) -> bytes:
     """A booktabs tabular, with the best of each column in bold."""
     sets, scores = (table.cells.columns.unique(level) for level in (0, 1))
     width, seeds = len(scores), " to ".join(map(str, sorted(set(table.seeds))))
+    lead = table.labels.shape[1]
     spans = [rf"\multicolumn{{{width}}}{{c}}{{{latex_cell(name)}}}" for name in sets]
-    rules = [rf"\cmidrule(lr){{{2 + at * width}-{1 + (at + 1) * width}}}" for at in range(len(sets))]
+    rules = [rf"\cmidrule(lr){{{lead + 1 + at * width}-{lead + (at + 1) * width}}}" for at in range(len(sets))]
     lines = [
         f"% Accuracy on the unlabelled images (%) at the last epoch, as mean and sd. Seeds: {seeds}.",
-        rf"\begin{{tabular}}{{l{'c' * table.cells.shape[1]}}}",
+        rf"\begin{{tabular}}{{l{'c' * (lead - 1 + table.cells.shape[1])}}}",
         r"\toprule",
-        _row(["", *spans]),
+        _row([*[""] * lead, *spans]),
         " ".join(rules),
-        _row(["Method", *table.cells.columns.get_level_values(1)]),
+        _row([*map(latex_cell, table.labels.columns), *table.cells.columns.get_level_values(1)]),
         r"\midrule",
     ]
     for name, cells in table.cells.iterrows():
         pairs = zip((latex_cell(cell or None) for cell in cells), table.best.loc[name], strict=True)
         marked = [rf"\textbf{{{text}}}" if best else text for text, best in pairs]
-        lines.append(_row([latex_cell(name), *marked]))
+        lines.append(_row([*map(latex_cell, table.labels.loc[name]), *marked]))
     lines += [r"\bottomrule", r"\end{tabular}"]
     if _characters_across(table) > PAGE_WIDTH:
         lines[1] = r"\resizebox{\linewidth}{!}{" + lines[1]
@@ -115,7 +116,7 @@ def as_latex(table: tradeoffs.PaperTable) -> bytes:
 
 
 def _characters_across(table: tradeoffs.PaperTable) -> int:
-    columns = [table.cells.index, *table.cells.to_numpy().T]
+    columns = [*([name, *table.labels[name]] for name in table.labels), *table.cells.to_numpy().T]
     return sum(max(len(str(cell)) for cell in column) + 3 for column in columns)
 
 

@@ -18,6 +18,12 @@ HISTORY = "history.parquet"
 RESULTS = "results.csv"
 
 
+def inert_warning(name: str) -> str:
+    return (
+        f"{name} had no effect: runs that differ only in it ended exactly alike. This method or data does not use it."
+    )
+
+
 class Sweep:
     """A grid of runs, as `sweep` returns it.
 
@@ -103,6 +109,18 @@ class Sweep:
                 table[name] = table[name].astype(str)
         first = [name for name in ["cell", *self.varied, "seed", *SCORES] if name in table]
         return table[[*first, *table.columns.difference(first, sort=False)]]
+
+    @cached_property
+    def inert(self) -> list[str]:
+        """The varied settings that made no difference to any measure, wherever two runs differ in nothing else."""
+        results, inert = self.results, []
+        measures = [name for name in results if name in (*SCORES, "epoch", "nc1") or name.startswith("loss_")]
+        for name in self.varied if len(results) else ():
+            others = [results[other].astype(str) for other in (*self.varied, "seed") if other != name]
+            groups = results.groupby(others, dropna=False)
+            if groups.size().max() > 1 and (groups[measures].nunique(dropna=False) == 1).all(axis=None):
+                inert.append(name)
+        return inert
 
     def publish(self, histories: dict[str, pd.DataFrame]) -> None:
         """Add finished cells' histories to the tables."""

@@ -1,11 +1,15 @@
 """Progress reports: a callback that long steps call, and its bars in a terminal."""
 
 from collections.abc import Callable
+from typing import Any
 
 from tqdm import tqdm
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of the stage, the units done and the units in all."""
+
+OnEpoch = Callable[[dict[str, Any]], object]
+"""Takes an epoch's measures, by name."""
 
 
 def silent(stage: str, done: int, total: int) -> None:

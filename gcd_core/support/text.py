@@ -24,7 +24,7 @@ _ESCAPES = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"},
     **{"±": r"$\pm$", "α": r"$\alpha$", "β": r"$\beta$", "γ": r"$\gamma$", "λ": r"$\lambda$", "ε": r"$\epsilon$"},
-    **{"→": r"$\rightarrow$", "−": "$-$", "δ": r"$\delta$"},
+    **{"→": r"$\rightarrow$", "−": "$-$", "δ": r"$\delta$", "✓": r"$\surd$"},
 }
 
 

@@ -13,7 +13,7 @@ from gcd_core.learn.backbone import devices
 from gcd_core.learn.backbone.loading import Backbone, Choice
 from gcd_core.support.progress import Progress, silent
 from gcd_core.workflows import corrections
-from gcd_core.workflows.sweep import resolve_cells
+from gcd_core.workflows.sweep import idle_settings, resolve_cells
 
 _PREVIEWS = 24
 _MAP_SECONDS = 1.5e-4
@@ -59,7 +59,7 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
         "seconds": round(seconds),
         "cache_bytes": cache_bytes,
         "download_bytes": sum(downloads.values()),
-        "notes": [*recipe.notes, *notes],
+        "notes": [*recipe.notes, *notes, *idle_settings([recipe, *others]).values()],
     }
     return found | {"previews": _previews(dataset)} if previews else found
 

@@ -1,6 +1,7 @@
 """Train a grid of settings and seeds over one cache. Running it again skips what is done, and a new grid adds."""
 
 import json
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,12 +15,14 @@ from gcd_core.errors import GCDError, option
 from gcd_core.learn import registry
 from gcd_core.learn.backbone import devices
 from gcd_core.runs.format import SWEEP, VERSION
-from gcd_core.runs.sweep import Sweep
+from gcd_core.runs.sweep import Sweep, inert_warning
 from gcd_core.runs.writer import check_place, check_same_code
 from gcd_core.settings import catalogue, schema, stored
 from gcd_core.support.files import digest, write_json
-from gcd_core.support.progress import Progress
+from gcd_core.support.progress import OnEpoch, Progress
 from gcd_core.workflows import train
+
+log = logging.getLogger(__name__)
 
 
 def resolve_cells(
@@ -36,11 +39,20 @@ def resolve_cells(
     return recipes
 
 
-def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path, progress: Progress) -> Sweep:
+def run_sweep(
+    dataset: Dataset,
+    cells: Sequence[Mapping[str, Any]],
+    folder: Path,
+    progress: Progress,
+    on_epoch: OnEpoch | None = None,
+) -> Sweep:
     wanted = resolve_cells(cells, dataset.suggested)
     for recipe in wanted:
         recipe.check(dataset)
     check_place(folder, dataset, SWEEP)
+    warned = idle_settings(wanted)
+    for warning in warned.values():
+        log.warning("Warning: %s", warning)
     lock = FileLock(folder / ".lock")
     with lock:
         planned = _register(folder, dataset, wanted)
@@ -53,10 +65,29 @@ def run_sweep(dataset: Dataset, cells: Sequence[Mapping[str, Any]], folder: Path
             def report(stage: str, units: int, total: int, number: int = number) -> None:
                 progress(f"Cell {number} of {len(share)}: {stage}", units, total)
 
-            run = train.train_alone(dataset, planned[name], folder / "runs" / name, report)
+            def tell(measures: dict[str, Any], name: str = name) -> object:
+                return on_epoch and on_epoch({"cell": name, **measures})
+
+            run = train.train_alone(dataset, planned[name], folder / "runs" / name, report, tell)
             with lock:
                 Sweep(folder).publish({name: run.history.assign(k_used=run.summary["k"])})
-    return Sweep(folder)
+    sweep = Sweep(folder)
+    for setting in sweep.inert:
+        if setting not in warned:
+            log.warning("Warning: %s", inert_warning(setting))
+    return sweep
+
+
+def idle_settings(wanted: Sequence[registry.Recipe]) -> dict[str, str]:
+    """A warning for each setting that varies, and can act in none of the runs that have it."""
+    values, reasons = defaultdict(set), defaultdict(list)
+    for recipe in wanted:
+        settings, idle = recipe.settings, recipe.settings.idle()
+        for name, value in settings.as_dict().items():
+            values[settings.method, name].add(str(value))
+            reasons[name].append(idle.get(name))
+    varied = [name for (_, name), each in values.items() if len(each) > 1 and all(reasons[name])]
+    return {name: f"{name} cannot act in this sweep, since {reasons[name][0]}. Its runs will agree." for name in varied}
 
 
 def find_cells(sweep: Sweep, wanted: Sequence[registry.Recipe]) -> list[str | None]:

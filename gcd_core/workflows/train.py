@@ -19,18 +19,18 @@ from gcd_core.runs import format as layout
 from gcd_core.runs import writer
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import write_arrays
-from gcd_core.support.progress import Progress
+from gcd_core.support.progress import OnEpoch, Progress
 from gcd_core.workflows import preview
 from gcd_core.workflows.record import Recorder
 
 log = logging.getLogger(__name__)
 
 
-def train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -> Run:
+def train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress, on_epoch: OnEpoch | None = None) -> Run:
     """Train a run. Under torchrun, rank 0 trains and the others help it through the trunk pass."""
     with devices.all_ranks():
         if devices.rank_and_count()[0] == 0:
-            train_alone(dataset, recipe, folder, progress)
+            train_alone(dataset, recipe, folder, progress, on_epoch)
         else:
             device = devices.choose_device(recipe.settings.device)
             encoder, _ = build_encoder(dataset.training, recipe.settings, device, progress)
@@ -40,17 +40,19 @@ def train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) ->
     return Run(folder)
 
 
-def train_alone(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -> Run:
+def train_alone(
+    dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress, on_epoch: OnEpoch | None = None
+) -> Run:
     """Train into `folder`, or carry on there if this same run was interrupted."""
     recipe.check(dataset)
     with writer.claim(folder, dataset, recipe.settings, recipe.outside_methods) as settings:
         if not (folder / layout.SUMMARY).exists():
-            _train(dataset, recipe.using(settings), folder, progress)
+            _train(dataset, recipe.using(settings), folder, progress, on_epoch)
         (folder / layout.STATE).unlink(missing_ok=True)
     return Run(folder)
 
 
-def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -> None:
+def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress, on_epoch: OnEpoch | None) -> None:
     device = devices.choose_device(recipe.settings.device)
     encoder, notes = build_encoder(dataset.training, recipe.settings, device, progress)
     notes = [*recipe.notes, *notes]
@@ -70,6 +72,8 @@ def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress) -
         recorder = Recorder(folder, dataset, fit.estimate, resume_at=fit.first)
         for epoch in fit.epochs():
             recorder.record(epoch.number, epoch.readout, epoch.logged, epoch.round)
+            if on_epoch and not epoch.number % 1:
+                on_epoch({name: value for name, value in recorder.measures.items() if isinstance(value, int | float)})
         finish(recorder, encoder, fit.method, model_state(encoder.tuned(), fit.method), epoch.readout.embedding)
 
 

@@ -57,6 +57,22 @@ def test_a_deep_link_on_a_fresh_server_then_geometry(app, page):
     expect(page.get_by_text("120.0°")).to_be_visible()
 
 
+def test_a_verdict_leads_to_its_epoch_and_an_image_to_its_point(app, page):
+    shirt = DEMO.manifest.classes.index("Shirt")
+    visit(page, f"{app}/categories?class={shirt}")
+    expect(page.get_by_text(re.compile("Shirt is absorbed by Coat.* from epoch 5"))).to_be_visible()
+    page.get_by_role("link", name="See epoch 5 on the map").click()
+    expect(page.locator(".clock")).to_contain_text("Epoch 5 of")
+    assert player_state(page, "player.focus")[0] == shirt
+    page.go_back()
+    tile = page.locator("[data-image]").first
+    name = tile.get_attribute("data-image")
+    tile.click()
+    page.get_by_role("link", name="Find it on the map").click()
+    expect(page.locator(".clock")).to_contain_text(f"Epoch {DEMO.epochs[-1]} of")
+    assert player_state(page, "player.marked") == name
+
+
 def test_the_player_plays_hovers_lassoes_and_keeps_its_view(app, page, tmp_path):
     visit(page, app)
     expect(page).to_have_url(re.compile("/evolution"))

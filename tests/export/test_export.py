@@ -7,7 +7,7 @@ from PIL import Image
 
 import gcd_core
 from gcd_core.cli import main
-from gcd_core.export import sweeps
+from gcd_core.export import files, sweeps
 from gcd_core.export.figures import style
 from gcd_core.support.text import to_csv, to_latex
 from tests.browser import require_browser
@@ -97,3 +97,14 @@ def test_a_notebook_gets_the_player_and_names_stay_text(run):
     shown = run._repr_html_()
     assert shown.startswith("<p>NC-GCD · 48 images")
     assert (shown.count("<iframe"), shown.count("</iframe>"), shown.count("<script")) == (1, 1, 0)
+
+
+def test_maps_of_chosen_epochs_as_one_pdf(run, tmp_path, refusal):
+    require_browser()
+    content = exported(run, tmp_path / "maps.pdf", "--epochs=0, 3").read_bytes()
+    assert content.startswith(b"%PDF") and b"/Subtype /Image" not in content
+    figure = files.maps(run, [0, 3])
+    assert [title.text for title in figure.layout.annotations] == ["Epoch 0", "Epoch 3"]
+    assert sum(len(trace.x) for trace in figure.data) == 2 * (48 + 4)
+    assert "from 0 to 3" in refusal("export", run.path, "--out", tmp_path / "a.pdf", "--epochs=0,9")
+    assert "End --out in .pdf" in refusal("export", run.path, "--out", tmp_path / "a.csv", "--epochs=0")

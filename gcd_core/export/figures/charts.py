@@ -117,6 +117,32 @@ def old_against_new(table: pd.DataFrame, labels: Sequence[str], front: np.ndarra
     return style.figure(traces, 400, "Old: accuracy on known classes (%)", "New: accuracy on novel classes (%)")
 
 
+def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame) -> go.Figure:
+    """A line per `row` of ours, with a dot for each run and a diamond for each published figure."""
+    rows = ours["row"].unique().tolist()
+    published = published[published["Method"].isin(rows)]
+    dot = {"size": 11, "color": style.translucent(style.KNOWN, 0.7)}
+    diamond = {"size": 13, "symbol": "diamond-open", "color": style.PALETTE[5], "line": {"width": 2}}
+    sides = (
+        ("Ours", 100 * ours["all"], ours["row"], "seed " + ours["seed"].astype(str), dot),
+        ("Published", published["All"], published["Method"], published["Source"], diamond),
+    )
+    traces = [
+        go.Scatter(
+            x=x.tolist(),
+            y=y.tolist(),
+            name=name,
+            mode="markers",
+            marker=marker,
+            text=text.tolist(),
+            hovertemplate="%{x:.1f}%, %{text}",
+        )
+        for name, x, y, text, marker in sides
+    ]
+    order = {"categoryorder": "array", "categoryarray": rows[::-1]}
+    return style.figure(traces, 100 + 32 * len(rows), "All: accuracy on the unlabelled photos (%)", yaxis=order)
+
+
 def grid(table: pd.DataFrame, y: str, x: str) -> go.Figure:
     """`table` has one setting's values down and another's across."""
     heat = go.Heatmap(

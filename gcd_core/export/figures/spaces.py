@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from gcd_core.export.figures import style
 
-_DOT = {"size": 6, "opacity": 0.7}
 _SIDE, _BAR, _SMOOTHING = 480, 36, 2
 _STEPS, _STEP_MS, _HOLD_MS = 3, 90, 1500
 
@@ -26,16 +25,27 @@ def simplex(vertices: np.ndarray) -> go.Figure:
     return style.figure([*edges, lines, _corners(vertices)], 400, scene=scene, showlegend=False)
 
 
-def still_map(positions: np.ndarray, member: np.ndarray, names: Sequence[str], prototypes: np.ndarray) -> go.Figure:
-    """One t-SNE frame as vector graphics. Classes are named while they are few."""
-    colours, few = style.class_colours(len(names), []), len(names) <= len(style.PALETTE)
-    clouds = [
-        _scatter(positions[member == index], name=style.plain(name), mode="markers", marker={"color": colour, **_DOT})
-        for index, name, colour in zip(range(-1, len(names)), ["no class", *names], [style.GREY, *colours], strict=True)
-        if (member == index).any()
-    ]
-    chart = style.figure([*clouds, _corners(prototypes)], 700, showlegend=few)
-    return chart.update_xaxes(visible=False).update_yaxes(visible=False, scaleanchor="x")
+def still_maps(
+    titles: Sequence[str], frames: np.ndarray, prototypes: np.ndarray, member: np.ndarray, names: Sequence[str]
+) -> go.Figure:
+    """t-SNE frames side by side, as vector graphics. Classes are named while they are few."""
+    colours, few = [style.GREY, *style.class_colours(len(names), [])], len(names) <= len(style.PALETTE)
+    across = min(len(frames), 2 if len(frames) == 4 else 3)
+    down = -(-len(frames) // across)
+    layout: dict[str, Any] = {"showlegend": few, "legend": {"y": 0, "yanchor": "top"}}
+    chart = style.figure([], down * (640 // across + 40) + 90, **layout)
+    chart.set_subplots(down, across, subplot_titles=titles, horizontal_spacing=0.02, vertical_spacing=0.12 / down)
+    for at, (points, corners) in enumerate(zip(frames, prototypes, strict=True)):
+        dot = {"size": 2 + 4 / across, "opacity": 0.7}
+        clouds = [
+            _scatter(points[member == index], name=style.plain(name), mode="markers", marker={"color": colour, **dot})
+            for index, (name, colour) in enumerate(zip(["no class", *names], colours, strict=True), -1)
+            if (member == index).any()
+        ]
+        for trace in [*clouds, _corners(corners, size=(4 + 10 / across) / (1 if few else 2))]:
+            chart.add_trace(trace | {"showlegend": not at}, at // across + 1, at % across + 1)
+        chart.update_yaxes(scaleanchor=f"x{at + 1 if at else ''}", row=at // across + 1, col=at % across + 1)
+    return chart.update_xaxes(visible=False).update_yaxes(visible=False)
 
 
 def _scatter(points: np.ndarray, **options: Any) -> Any:
@@ -43,8 +53,7 @@ def _scatter(points: np.ndarray, **options: Any) -> Any:
     return {"type": "scatter3d" if len(axes) == 3 else "scatter", **axes, **options}
 
 
-def _corners(points: np.ndarray) -> Any:
-    size = 6 if points.shape[1] == 3 else 14
+def _corners(points: np.ndarray, size: float = 6) -> Any:
     marker = {"symbol": "diamond-open", "color": style.INK, "size": size, "line": {"width": 2}}
     return _scatter(points, name="prototypes", mode="markers", marker=marker, hoverinfo="name")
 
