@@ -42,13 +42,16 @@ RUNS: dict[str, tuple[str, dict[str, Any]]] = {
 _DEMO_GRIDS = ["alpha=0.4,0.8 beta=1,3,6,30", "alpha=0.02,0.1,1", "beta=0,300", "T=1,5,100", "gamma=0,1", "k=8,9,11,12"]
 _FIELD_GRIDS = ["alpha=0.1,0.8 beta=0.3,3,30", "alpha=0.4,1", "beta=0,300", "T=5,100"]
 _FIELD = {"method": "ncgcd", "image_size": 84, "views": 12, "epochs": 20}
+# With no warm-up, as in the paper, the first clusters are the frozen features' poor ones, so that α and T matter.
+_GROCERY = {"method": "ncgcd", "image_size": 112, "int8": True, "warmup": 0, "hidden": 512}
 SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
+    "grocery": ("grocery", _GROCERY, ["alpha=0.2,0.8 beta=1,3", "alpha=0.05,1", "beta=0,10", "T=1,5,100"]),
     "ncgcd": ("demo", {"method": "ncgcd"}, _DEMO_GRIDS),
     "cleargcd": ("shortcuts", _CLEARGCD, ["alpha=0.5,1 beta=0,0.1,1", "alpha=2"]),
     "butterflies": ("butterflies", _FIELD, _FIELD_GRIDS),
     "bloodcells": ("bloodcells", _FIELD, _FIELD_GRIDS),
 }
-FIELD_KNOWN = {"butterflies": 5, "bloodcells": 4}
+FIELD_KNOWN = {"grocery": 41, "butterflies": 5, "bloodcells": 4}
 
 
 def select_images(folder: Path) -> None:
@@ -115,7 +118,9 @@ def _replace(source: Path, target: Path, *without: str) -> None:
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
     command.add_argument("--fashion-mnist", type=Path, metavar="DIR", help="select the images again from these files")
-    command.add_argument("--field", type=Path, metavar="DIR", help="the folder that holds butterflies and bloodcells")
+    command.add_argument(
+        "--field", type=Path, metavar="DIR", help="the folder that holds grocery, butterflies and bloodcells"
+    )
     command.add_argument("--only", choices=["names", "features", "runs", "sweeps"])
     command.add_argument("--work", type=Path, help="keep the whole runs here, so that an interrupted build resumes")
     options = command.parse_args()

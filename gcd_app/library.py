@@ -26,6 +26,7 @@ T = TypeVar("T")
 DEMO, NO_SCM = "demo:ncgcd", "demo:ncgcd-no-scm"
 SIMGCD, CLEARGCD = "demo:shortcuts-simgcd", "demo:shortcuts-cleargcd"
 _TITLES = {
+    "demo:grocery": "Groceries: NC-GCD",
     DEMO: "Demo: NC-GCD",
     NO_SCM: "Demo: SCM off",
     SIMGCD: "Demo: SimGCD",

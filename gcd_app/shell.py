@@ -18,10 +18,10 @@ from gcd_core.support.files import ROOTS_VARIABLE, app_home, assets
 _PAGES = {
     "Learn": {"tour": "Tour", "lab": "Lab"},
     "Explore": {name: name.title() for name in ("evolution", "categories", "geometry", "matching", "shortcuts")},
-    "Study": {"tradeoffs": "Trade-offs", "compare": "Compare"},
+    "Study": {"papers": "The papers", "tradeoffs": "Trade-offs", "compare": "Compare"},
     "Your images": {"train": "Train", "review": "Review"},
 }
-_WITHOUT_A_RUN = ("tour", "lab", "tradeoffs", "train")
+_WITHOUT_A_RUN = ("tour", "lab", "papers", "tradeoffs", "train")
 """These are returned to as they were left."""
 
 

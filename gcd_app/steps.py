@@ -45,9 +45,12 @@ def undo_bar(run: Run) -> None:
     components.mount("steps", {"id": "steps", "view": shown, "done": done, "undone": undone}, "steps")
 
 
-def button(run: Run, label: str, action: str, help: str = "", primary: bool = False, **details: Any) -> None:
+def button(
+    run: Run, label: str, action: str, help: str = "", primary: bool = False, box: str = "", **details: Any
+) -> None:
+    """`box` is the label of the number box that holds its `count`."""
     data = {"view": seen(run), "label": label, "action": action, "help": help, "primary": primary, "details": details}
-    components.mount("action", data | {"id": action}, f"action-{action}", width="content")
+    components.mount("action", data | {"id": action, "box": box}, f"action-{action}", width="content")
 
 
 def offer_copy(run: Run) -> None:

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy, claims, field, paper, probe, review
+from benchmarks import accuracy, field, paper, probe, review
+from gcd_core.analysis import reproduction
 from gcd_core.data import benchmarks
 from gcd_core.data.source import Source
 from gcd_core.runs.sweep import Sweep
-from tests.support import COLOURS, QUICK, picture
+from gcd_core.workflows import train
+from tests.support import COLOURS, QUICK, ROOT, picture
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_calibration_error():
     assert review.calibration_error(confidence, right) == pytest.approx((0.9 + 0.9) / 4)
 
 
-def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch):
+def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch, capsys):
     folder, rng = tmp_path / "data/CUB_200_2011", np.random.default_rng(0)
     classes = [benchmarks.CUB[0], benchmarks.CUB[1], min(set(range(200)) - set(benchmarks.CUB))]
     rows = [(index, colour) for index, colour in zip(classes, COLOURS, strict=False) for _ in range(6)]
@@ -57,31 +59,55 @@ def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch):
     for name, values in lists.items():
         (folder / f"{name}.txt").write_text("".join(f"{at} {value}\n" for at, value in enumerate(values, 1)))
     settings = [f"--set={name}={value}" for name, value in (QUICK | {"epochs": 1}).items()]
-    monkeypatch.setattr("sys.argv", ["paper", "cub", str(folder.parent), f"--out={tmp_path}/t", "--seeds=1", *settings])
-    paper.main()
-    table = (tmp_path / "t/table.tex").read_text()
-    assert all(title in table for title in ("CMS", "NC-GCD", "SimGCD", "LegoGCD", "ClearGCD"))
-    assert {cell["views"] for cell in Sweep(tmp_path / "t").cells.values() if cell["epochs"] and "lr" in cell} == {
-        "fresh"
+
+    def table(out, *words):
+        monkeypatch.setattr("sys.argv", ["paper", "cub", str(folder.parent), f"--out={out}", *settings, *words])
+        paper.main()
+        return pd.read_csv(out / "measures.csv")
+
+    own = ["--add", f"{ROOT}/examples/my_method.py:MyMethod"]
+    assert table(tmp_path / "t", "--seeds=1", *own)["row"].tolist() == [*paper.ROWS, "My method"]
+    assert all(title in (tmp_path / "t/table.tex").read_text() for title in ("SelEx", "My method", "& SCM &"))
+    trained, alone = [], train.train_alone
+    monkeypatch.setattr(train, "train_alone", lambda *given: trained.append(given[1].settings.seed) or alone(*given))
+    table(tmp_path / "t", "--seeds=2", "--rows", "NC-GCD", "NC-GCD, no SCM")
+    assert trained == [1, 1] and "| SCM helps | All |" in capsys.readouterr().out
+
+    table(tmp_path / "fresh", "--seeds=1", "--set=views=fresh", "--set=blocks=1", "--rows", "SelEx", "ClearGCD")
+    assert {(cell["views"], cell["preset"]) for cell in Sweep(tmp_path / "fresh").cells.values()} == {
+        ("fresh", "paper")
     }
 
 
-def test_a_claims_interval():
-    assert claims.gain(pd.Series([0.61, 0.72, 0.83]), pd.Series([0.6, 0.7, 0.8])) == "+2.0 (-0.5 to +4.5)"
+@pytest.mark.parametrize(
+    ("gains", "verdict", "printed"),
+    [
+        ([1, 2, 3], "Does not show", "+2.0 (-0.5 to +4.5)"),
+        ([5, 6, 7], "Shows", "+6.0 (+3.5 to +8.5)"),
+        ([-3, -4, -5], "The opposite shows", "-4.0 (-6.5 to -1.5)"),
+    ],
+)
+def test_a_claim_is_judged_by_gains_paired_by_seed(gains, verdict, printed):
+    """Student's t for two degrees of freedom is 4.303, so a deviation of 1 gives ±2.48."""
+    without = [("NC-GCD, no SCM", seed, 0.6 + seed / 10) for seed in (2, 1, 0, 3)]
+    with_it = [("NC-GCD", seed, 0.6 + seed / 10 + gain / 100) for seed, gain in enumerate(gains)]
+    claims = reproduction.claims(pd.DataFrame(without + with_it, columns=["row", "seed", "all"]).assign(old=0, new=0))
+    assert reproduction.claims_as_printed(claims).to_numpy().tolist() == [
+        ["SCM helps", "All", printed, "+5.4", verdict]
+    ]
+    assert ("lies inside" in claims["evidence"][0]) == (verdict == "Shows")
 
 
 @pytest.mark.parametrize(
     ("module", "known", "words", "rows"),
     [
         (accuracy, 2, ["--out=t", "--seeds=1", "--rows", "ss-kmeans"], ["ss-kmeans"]),
-        (claims, 2, ["--out=t", "--seeds=2", "--rows", "NC-GCD", "NC-GCD, no SCM"], ["NC-GCD", "SCM raises All"]),
         (probe, 4, [], ["3", "6"]),
     ],
 )
 def test_the_other_tables(benchmark_folder, tmp_path, monkeypatch, capsys, module, known, words, rows):
     frozen = {name: QUICK[name] for name in ("backbone", "weights", "image_size")}
-    small = QUICK | {"views": 2, "int8": False, "epochs": 1} if module is claims else frozen
-    settings = [f"--set={name}={value}" for name, value in small.items()]
+    settings = [f"--set={name}={value}" for name, value in frozen.items()]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["benchmark", f"{benchmark_folder}:{known}", *settings, *words])
     module.main()

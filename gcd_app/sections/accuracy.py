@@ -38,13 +38,18 @@ def per_class(run: Run) -> None:
         "classes' images that got their own name. *Balanced* is All with every class counting equally."
     )
     chosen = int(controls.chosen("class", {str(index): name for index, name in rows["class"].items()}))
-    _verdict(run, epoch, rows, chosen)
-    chart(
-        charts.class_bars(rows, "accuracy", "Accuracy (%)", rows.index.get_loc(chosen)),
-        "Each bar is the share of a class's unlabelled images that are in its category. Click one to see why.",
-        "accuracy-by-class",
-        lambda point: {"class": rows.index[round(point["x"])]},
-    )
+    left, right = st.columns([5, 4])
+    with left:
+        tally = ", ".join(f"{count} {kind}" for kind, count in rows["verdict"].value_counts().items())
+        chart(
+            charts.class_bars(rows, "accuracy", "Accuracy (%)", rows.index.get_loc(chosen)),
+            f"Each bar is the share of a class's unlabelled images that are in its category. Classes: {tally}. "
+            "Click a bar for its verdict and images.",
+            "accuracy-by-class",
+            lambda point: {"class": rows.index[round(point["x"])]},
+        )
+    with right:
+        _verdict(run, epoch, rows, chosen)
     images = classes.images_of(run, epoch, chosen)
     gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.captions, run, epoch), most=24)
 
@@ -52,7 +57,8 @@ def per_class(run: Run) -> None:
     history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
     series = {names.names[index]: (history.loc[index], colours[index]) for index in focus}
     chart(charts.lines(series, "Accuracy (%)"), "A jump means that clusters split, merged or swapped.", "class-history")
-    table(rows.drop(columns="sentence").round(1).rename(columns=_HEADINGS), "accuracy-by-class")
+    columns = [*rows.columns.drop(["sentence", "with"]), "with"]
+    table(rows[columns].round(1).rename(columns=_HEADINGS), "accuracy-by-class")
 
 
 def _verdicts(run: Run, epoch: int) -> pd.DataFrame:
@@ -60,17 +66,16 @@ def _verdicts(run: Run, epoch: int) -> pd.DataFrame:
 
 
 def _verdict(run: Run, epoch: int, rows: pd.DataFrame, chosen: int) -> None:
-    row, tally = rows.loc[chosen], rows["verdict"].value_counts()
+    row = rows.loc[chosen]
     with st.container(border=True):
-        st.markdown(f"**{plain(row['sentence'])}**")
+        st.markdown(plain(row["sentence"]))
         focus = ",".join(map(str, verdicts.companions(run, epoch, chosen)))
         wanted = {"run": view.run_name(), "epoch": str(row["since"]), "focus": focus, "colour": "truth"}
         label = f":primary[See epoch {row['since']} on the map →]"
         st.page_link("pages/evolution.py", label=label, query_params=wanted)
         st.caption(
-            f"Of all classes: {', '.join(f'{count} {kind}' for kind, count in tally.items())}. A *linear probe* is a "
-            "simple classifier that is given the true classes, to see how well the features could tell them apart. "
-            "Its score is F1: 100% if it misses none of the class and takes nothing else for it."
+            "A *linear probe* is a simple classifier that is given the true classes, to see what the features allow. "
+            "It scores 100% (F1) if it misses none of the class and takes nothing else for it."
         )
 
 

@@ -47,7 +47,7 @@ def check(run: Run) -> None:
     if state.open.any():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             size = controls.number("Images to draw", "draw", range(5, 2_001), 100, step=25, width=160)
-            steps.button(run, "Draw at random", "check", primary=True, count=size)
+            steps.button(run, "Draw at random", "check", primary=True, box="Images to draw", count=size)
     if result is not None:
         table(report.counts(state, result), "counts")
         st.caption("A category's true count allows for the images that it wrongly holds, and those that it lacks.")

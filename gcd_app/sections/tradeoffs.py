@@ -25,6 +25,7 @@ from gcd_core.support.files import assets
 
 _FIRST = ("beta", "alpha", "T", "gamma", "k")
 _FIELD_SETS = {
+    "grocery": "2,640 phone photos of 81 groceries (Klasson, Zhang and Kjellström, 2019)",
     "butterflies": "595 photos of 10 butterfly species (Wang, Markert and Everingham, 2009)",
     "bloodcells": "1,200 micrographs of 8 blood cell types (Acevedo et al., 2020)",
 }

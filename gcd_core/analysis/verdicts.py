@@ -139,15 +139,20 @@ def table(run: Run, epoch: int | None = None, probed: pd.DataFrame | None = None
         unbroken = {index for index in unbroken if then[index].kind == now[index].kind}
         since |= dict.fromkeys(unbroken, earlier)
     categories, rows = classes.category_names(run), classes.accuracy_table(run, epoch)
-    names = {at: categories if fate.kind == "split" else run.manifest.classes for at, fate in now.items()}
-    rows = rows.assign(
-        verdict=[now[at].kind for at in rows.index],
-        **{"with": [_listed([names[at][other] for other in now[at].others]) for at in rows.index]},
-        since=pd.Series(since),
-    ).join(probes(run) if probed is None else probed)
+    others = {
+        at: [(categories if fate.kind == "split" else run.manifest.classes)[other] for other in fate.others]
+        for at, fate in now.items()
+    }
+    rows["verdict"] = [now[at].kind for at in rows.index]
+    rows["with"] = [", ".join(others[at]) for at in rows.index]
+    rows = rows.assign(since=pd.Series(since)).join(probes(run) if probed is None else probed)
     rows["mend"] = [_remedy(run, row) for row in rows.to_dict("records")]
     rows["sentence"] = [
-        " ".join(filter(None, [_what(run, row, now[at]), _change(run, at, row["since"]), _why(run, row)]))
+        " ".join(
+            filter(
+                None, [_what(run, row, now[at], _listed(others[at])), _change(run, at, row["since"]), _why(run, row)]
+            )
+        )
         for at, row in rows.to_dict("index").items()
     ]
     return rows
@@ -165,19 +170,19 @@ def _remedy(run: Run, row: dict[Any, Any]) -> str:
         return ""
     if row["probe_after"] < _SEPARATES:
         return "training" if row["probe_before"] >= _SEPARATES else "features"
-    spare = len(run.names) - len(run.manifest.classes)
+    spare = run.k - len(run.manifest.classes)
     is_all_scored = (run.truth >= 0).all()  # Otherwise the other images may need the spare categories.
     return "K" if (spare > 0 and is_all_scored if row["verdict"] == "split" else spare < 0) else "clustering"
 
 
-def _what(run: Run, row: dict[Any, Any], fate: Fate) -> str:
+def _what(run: Run, row: dict[Any, Any], fate: Fate, others: str) -> str:
     when = " from the start" if row["since"] == run.epochs[0] else f" from epoch {row['since']}"
     when = when if len(run.epochs) > 1 else ""
     what = {
         "found": f"found{when}: {fate.share:.0%} of it is in one category",
-        "split": f"split{when}, between the categories {row['with']}: the largest part is {fate.share:.0%}",
-        "merged": f"merged with {row['with']}{when}: {fate.share:.0%} of it is in the category that they share",
-        "absorbed": f"absorbed by {row['with']}{when}: {fate.share:.0%} of it is in other classes' categories",
+        "split": f"split{when}, between the categories {others}: the largest part is {fate.share:.0%}",
+        "merged": f"merged with {others}{when}: {fate.share:.0%} of it is in the category that they share",
+        "absorbed": f"absorbed by {others}{when}: {fate.share:.0%} of it is in other classes' categories",
     }
     return f"{row['class']} is {what[fate.kind]}."
 
@@ -186,7 +191,12 @@ def _change(run: Run, index: Any, since: int) -> str:
     if not (at := run.epochs.index(since)):
         return ""
     before, after = (run.measures(epoch)["per_class"][index] for epoch in run.epochs[at - 1 : at + 1])
-    return f"In that epoch its accuracy went from {before:.0%} to {after:.0%}." if before != after else ""
+    was, now = (classes.class_of_category(run, epoch) for epoch in run.epochs[at - 1 : at + 1])
+    heirs = [run.manifest.classes[other] for other in now[was == index] if other not in (index, -1)]
+    cause = (
+        f", as the category that had counted as its own went to {_listed(heirs)}" if heirs and after < before else ""
+    )
+    return f"In that epoch its accuracy went from {before:.0%} to {after:.0%}{cause}." if before != after else ""
 
 
 def _why(run: Run, row: dict[Any, Any]) -> str:
@@ -205,9 +215,10 @@ def _why(run: Run, row: dict[Any, Any]) -> str:
             (False, True): "cannot separate it before training ({:.0f}%) but can after ({:.0f}%)",
             (False, False): "separates it neither before training ({:.0f}%) nor after ({:.0f}%)",
         }[before >= _SEPARATES, after >= _SEPARATES].format(before, after)
-    advice = _ADVICE.get(row["mend"], "").format(k=len(run.names), classes=len(run.manifest.classes))
+    advice = _ADVICE.get(row["mend"], "").format(k=run.k, classes=len(run.manifest.classes))
     return f"A linear probe {finding}{advice and ', '}{advice}."
 
 
 def _listed(names: list[str]) -> str:
+    names = [f"“{name}”" for name in names]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,10 +1,15 @@
-"""Figures from the NC-GCD paper (arXiv 2507.04725), in percent. They are shown apart from our own runs."""
+"""Published figures, in percent, and what the papers claim. They are always marked, and kept apart from our own.
+
+They are from NC-GCD (arXiv 2507.04725), ClearGCD (arXiv 2511.22892) and Hyperbolic Category Discovery (2504.06120).
+"""
+
+from typing import NamedTuple
 
 import pandas as pd
 
 _SCORES = ["All", "Old", "New"]
 
-TABLES = {
+TABLES = {  # NC-GCD's, with DINO.
     "Table 9: β, the weight of ETF alignment, on CUB": pd.DataFrame(
         [
             [0.5, 71.44, 75.85, 69.24, 71.57, 75.85, 69.44],
@@ -28,3 +33,54 @@ TABLES = {
         columns=["T", *_SCORES],
     ),
 }
+
+CUB = pd.DataFrame(
+    [
+        ["NC-GCD", 87.9, 85.3, 89.2, "NC-GCD, table 8"],
+        ["SelEx", 87.4, 85.1, 88.5, "NC-GCD, table 8"],
+        ["SimGCD", 71.5, 78.1, 68.3, "Hyperbolic Category Discovery, table 1"],
+        ["SimGCD", 74.9, 78.5, 73.1, "NC-GCD, table 8"],
+    ],
+    columns=["Method", *_SCORES, "Source"],
+)
+"""With DINOv2-base and K given."""
+
+
+class Claim(NamedTuple):
+    """That one row of the CUB table scores higher than another."""
+
+    words: str
+    higher: str
+    lower: str
+    score: str = "all"
+    gain: float | None = None
+    """In points, on CUB."""
+    source: str = "ClearGCD, whose tables we have not seen"
+
+
+CLAIMS = (
+    Claim("NC-GCD beats SimGCD", "NC-GCD", "SimGCD", "all", 13.0, "NC-GCD, table 8"),
+    Claim("NC-GCD beats SelEx", "NC-GCD", "SelEx", "all", 0.5, "NC-GCD, table 8"),
+    Claim(
+        "Unsupervised alignment finds novel classes",
+        "NC-GCD",
+        "NC-GCD, no unsupervised alignment",
+        "new",
+        7.3,
+        "NC-GCD, table 3, with DINO",
+    ),
+    Claim(
+        "Supervised alignment keeps known classes",
+        "NC-GCD",
+        "NC-GCD, no supervised alignment",
+        "old",
+        5.5,
+        "NC-GCD, table 3, with DINO",
+    ),
+    Claim(
+        "SCM helps", "NC-GCD", "NC-GCD, no SCM", "all", 5.4, "NC-GCD, table 4, with DINO and no supervised alignment"
+    ),
+    Claim("ClearGCD beats SimGCD", "ClearGCD", "SimGCD"),
+    Claim("SVA helps", "ClearGCD", "SimGCD + SSR"),
+    Claim("SSR helps", "SimGCD + SSR", "SimGCD"),
+)

@@ -19,9 +19,7 @@ RESULTS = "results.csv"
 
 
 def inert_warning(name: str) -> str:
-    return (
-        f"{name} had no effect: runs that differ only in it ended exactly alike. This method or data does not use it."
-    )
+    return f"{name} had no effect: runs that differ only in it ended exactly alike. Check that it applies here."
 
 
 class Sweep:

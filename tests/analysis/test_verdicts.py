@@ -82,6 +82,7 @@ def test_the_demos_shirts_are_absorbed_in_the_epoch_in_which_they_fall(tmp_path)
     shirt = pd.read_csv(tmp_path / "v.csv").set_index("class").loc["Shirt"]
     assert (shirt["verdict"], shirt["since"], shirt["mend"]) == ("absorbed", fell, "features")
     assert "Coat" in shirt["with"] and "before training" in shirt["sentence"]
+    assert "from 40% to 0%, as the category that had counted as its own went to “Coat”" in shirt["sentence"]
     assert gcd_core.verdicts(run, fell - 1).set_index("class").at["Shirt", "verdict"] == "split"
 
 

@@ -136,7 +136,8 @@ JOURNEYS = {
     ],
     "compare": [drag, pick("Compare with", "SimGCD"), tab("Per class"), mark(".bars .point", 1)],
     "tradeoffs": [pick("Sweep", "Butterflies"), pick("Setting", "α"), mark(POINT, 1), press("1", "radio")],
-    "tradeoffs?tab=Two settings": [pick("Down", "α"), pick("Across", "γ"), pick("Accuracy", "Old")],
+    "papers": [tab("Claims")],
+    "tradeoffs?sweep=demo:ncgcd&tab=Two settings": [pick("Down", "α"), pick("Across", "γ"), pick("Accuracy", "Old")],
     "tour?step=4": [press("Next frame"), press("Next"), pick("Epoch", "12"), pick("Step", "6.")],
     "review?run=mine": [press("One image at a time", "radio"), tab("Spot check"), enter("Images to draw", "50")],
     "review?run=mine&tab=Find": [

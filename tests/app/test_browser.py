@@ -60,7 +60,7 @@ def test_a_deep_link_on_a_fresh_server_then_geometry(app, page):
 def test_a_verdict_leads_to_its_epoch_and_an_image_to_its_point(app, page):
     shirt = DEMO.manifest.classes.index("Shirt")
     visit(page, f"{app}/categories?class={shirt}")
-    expect(page.get_by_text(re.compile("Shirt is absorbed by Coat.* from epoch 5"))).to_be_visible()
+    expect(page.get_by_text(re.compile("Shirt is absorbed by “Coat”.* from epoch 5"))).to_be_visible()
     page.get_by_role("link", name="See epoch 5 on the map").click()
     expect(page.locator(".clock")).to_contain_text("Epoch 5 of")
     assert player_state(page, "player.focus")[0] == shirt
@@ -151,7 +151,7 @@ def test_matching(app, page):
 
 @pytest.mark.slow
 def test_tradeoffs(app, page):
-    visit(page, f"{app}/tradeoffs")
+    visit(page, f"{app}/tradeoffs?sweep=demo:ncgcd")
     choose(page, "Setting", "K, the number")
     expect(page.locator(".xtick").first).to_have_text("8 (-20%)")
     click_mark(page, ".scatterlayer .point", 0)

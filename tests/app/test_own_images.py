@@ -106,8 +106,6 @@ def test_the_whole_job(page, tmp_path):
         expect(page.get_by_text("Last step: refined the model, which moved")).to_be_visible()
         open_tab(page, "Spot check")
         page.get_by_label("Images to draw").fill("5")
-        page.keyboard.press("Enter")
-        settle(page)  # The button carries the number that it was drawn with.
         click(page, "Draw at random")
         for _ in range(5):
             person.answer()

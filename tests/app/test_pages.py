@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
@@ -12,13 +13,14 @@ import gcd_core
 from gcd_core import jobs
 from gcd_core.cli import main
 from gcd_core.errors import GCDError
+from gcd_core.evaluate.published import CLAIMS
 from gcd_core.export.lesson import STEPS
 from gcd_core.support import read_only
 from gcd_core.support.files import ROOTS_VARIABLE, write_json
 from tests.support import QUICK, ROOT, TINY, blobs, python, write_vectors
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
-RUN_PAGES = sorted(set(PAGES) - {"tour", "lab", "train", "tradeoffs"})
+RUN_PAGES = sorted(set(PAGES) - {"tour", "lab", "train", "tradeoffs", "papers"})
 
 
 @pytest.fixture(scope="module")
@@ -84,11 +86,20 @@ def test_every_view_of_a_run_draws_or_explains(run):
             assert app.main.caption or (app.info and app.button), page
 
 
-@pytest.mark.parametrize("sweep", ["demo:ncgcd", "demo:cleargcd", "demo:bloodcells", "own-sweep"])
+@pytest.mark.parametrize("sweep", ["demo:grocery", "demo:ncgcd", "demo:cleargcd", "demo:bloodcells", "own-sweep"])
 def test_every_view_of_a_sweep(sweep):
     apps = every_tab("tradeoffs", sweep=sweep)
     assert not any(app.error or app.warning for app in apps)
     assert all(re.search("effect|trade|chance", app.main.markdown[0].value) for app in apps[:3])
+
+
+def test_the_papers_page_keeps_ours_and_published_apart_and_judges_every_claim():
+    beside, claims = every_tab("papers")
+    ours = beside.dataframe[0].value.set_index("Method")
+    runs = pd.read_csv(ROOT / "assets/demo/cub.csv").query("row == 'NC-GCD'")["all"]
+    assert ours.at["NC-GCD", "All"] == f"{100 * runs.mean():.1f} ± {100 * runs.std():.1f}"
+    assert (ours.at["NC-GCD", "Published All"], ours.at["SimGCD", "Published All"]) == ("87.9", "71.5 and 74.9")
+    assert sum("-badge[" in each.value for each in claims.markdown) == len(CLAIMS)
 
 
 @pytest.mark.parametrize("step", range(1, len(STEPS) + 1))

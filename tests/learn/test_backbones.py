@@ -277,7 +277,7 @@ def test_int8_follows_float32_and_an_image_is_independent_of_its_batch(design):
 def test_int8_has_a_cache_of_its_own_and_is_refused_where_it_is_unfaithful(monkeypatch):
     backbone, data = load_backbone("test_vit", 32, "random"), TrainingSet([], [], np.empty(0), None)
     made = [cache.TrunkPasses(data, backbone, Camera(32, "whole"), False, silent, int8) for int8 in (False, True)]
-    assert [each.cache.folder.name.rpartition("-")[2] for each in made] == ["float32", "int8"]
+    assert [each.cache.folder.name.split("-")[2] for each in made] == ["float32", "int8"]
     monkeypatch.setattr("gcd_core.learn.backbone.int8.Int8Blocks.forward", lambda self, tokens: -tokens)
     with pytest.raises(GCDError, match="int8"):
         backbone.in_int8()
