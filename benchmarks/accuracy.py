@@ -14,20 +14,11 @@ NCGCD, SIMGCD, CLEARGCD = ({"method": name} for name in ("ncgcd", "simgcd", "cle
 
 SUITES: dict[str, dict[str, dict[str, Any]]] = {
     "methods": {name: {"method": name} for name in catalogue.built_in()},
-    "ncgcd": {
-        "no alignment": NCGCD | {"supervised_alignment": False, "unsupervised_alignment": False},
-        "supervised only": NCGCD | {"unsupervised_alignment": False},
-        "unsupervised only": NCGCD | {"supervised_alignment": False},
-        "both": NCGCD,
-        "both, SCM off": NCGCD | {"scm": False},
-    },
     "cleargcd": {
         "SimGCD": SIMGCD,
-        "+ SVA": CLEARGCD | {"ssr": False},
-        "+ SSR": CLEARGCD | {"sva": False},
-        "+ both": CLEARGCD,
+        "ClearGCD": CLEARGCD,
+        "ClearGCD, second view patched": CLEARGCD | {"patched_view": "second"},
     },
-    "simgcd": {"ε = 4": SIMGCD | {"epsilon": 4}, "ε = 4, 30 epochs": SIMGCD | {"epsilon": 4, "epochs": 30}},
     "views": {"2": NCGCD, "16": NCGCD | {"views": 16}, "fresh": NCGCD | {"views": "fresh"}},
 }
 

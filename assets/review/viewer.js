@@ -6,7 +6,7 @@ class Viewer {
     this.picture = el("img", { alt: "" });
     this.caption = el("p");
     this.link = el("a", {}, "Find it on the map →");
-    const parts = [this.picture, this.caption, el("p", {}, this.link)];
+    const parts = [this.picture, this.caption, el("nav", {}, this.link)];
     this.node = el("dialog", { className: "viewer", onclick: () => this.node.close() }, ...parts);
     this.listen = (event) => {
       const target = event.composedPath().find((node) => node.dataset?.image !== undefined);

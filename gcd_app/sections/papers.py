@@ -27,11 +27,12 @@ def ours_beside_published() -> None:
     chart(
         charts.ours_and_published(measures[measures["group"] == "method"], published.CUB),
         "Each dot is one of our runs, at its last epoch. The papers train for up to 200 epochs, on new crops of each "
-        "photo at every step. Ours ran on a CPU, for the epochs in the table, on a few fixed crops, or *views*.",
+        "photo at every step. Ours ran on a CPU, for the epochs in the table, on a few fixed crops, or *views*, "
+        "and but for SelEx with our own settings for short runs. *auto* is this app's default, and trains nothing.",
         "ours-and-published",
     )
     table(reproduction.beside_published(measures[measures["group"] != "ablation"]), "cub", height="content")
-    st.caption(f"{_WORDS} Ours are mean ± standard deviation over seeds.")
+    st.caption(f"{_WORDS} Ours are mean ± standard deviation over seeds. Rows with one seed only probe the gap.")
     st.markdown("**Published figures**, which were not measured here")
     st.dataframe(published.CUB, hide_index=True)
 
