@@ -133,11 +133,6 @@ def table(run: Run, epoch: int | None = None, probed: pd.DataFrame | None = None
     if epoch not in run.epochs:
         raise GCDError(f"The run has no epoch {epoch}. Choose one from {run.epochs[0]} to {run.epochs[-1]}.")
     now = fates_at(run, epoch)
-    since, unbroken = dict.fromkeys(now, epoch), set(now)
-    for earlier in reversed(run.epochs[: run.epochs.index(epoch)]):
-        then = fates_at(run, earlier)
-        unbroken = {index for index in unbroken if then[index].kind == now[index].kind}
-        since |= dict.fromkeys(unbroken, earlier)
     categories, rows = classes.category_names(run), classes.accuracy_table(run, epoch)
     others = {
         at: [(categories if fate.kind == "split" else run.manifest.classes)[other] for other in fate.others]
@@ -145,16 +140,13 @@ def table(run: Run, epoch: int | None = None, probed: pd.DataFrame | None = None
     }
     rows["verdict"] = [now[at].kind for at in rows.index]
     rows["with"] = [", ".join(others[at]) for at in rows.index]
-    rows = rows.assign(since=pd.Series(since)).join(probes(run) if probed is None else probed)
+    rows = rows.assign(since=pd.Series(_since(run, epoch, now))).join(probes(run) if probed is None else probed)
     rows["mend"] = [_remedy(run, row) for row in rows.to_dict("records")]
-    rows["sentence"] = [
-        " ".join(
-            filter(
-                None, [_what(run, row, now[at], _listed(others[at])), _change(run, at, row["since"]), _why(run, row)]
-            )
-        )
-        for at, row in rows.to_dict("index").items()
-    ]
+    sentences = []
+    for at, row in rows.to_dict("index").items():
+        parts = _what(run, row, now[at], _listed(others[at])), _change(run, at, row["since"]), _why(run, row)
+        sentences.append(" ".join(filter(None, parts)))
+    rows["sentence"] = sentences
     return rows
 
 
@@ -165,14 +157,27 @@ def companions(run: Run, epoch: int, index: int) -> list[int]:
     return list(dict.fromkeys([index, *(int(other) for other in others if other >= 0)]))
 
 
+def _since(run: Run, epoch: int, now: dict[int, Fate]) -> dict[int, int]:
+    """For each class, the first epoch of the unbroken stretch with its verdict."""
+    since, unbroken = dict.fromkeys(now, epoch), set(now)
+    for earlier in reversed(run.epochs[: run.epochs.index(epoch)]):
+        then = fates_at(run, earlier)
+        unbroken = {index for index in unbroken if then[index].kind == now[index].kind}
+        if not unbroken:
+            break
+        since |= dict.fromkeys(unbroken, earlier)
+    return since
+
+
 def _remedy(run: Run, row: dict[Any, Any]) -> str:
     if row["verdict"] == "found" or np.isnan(row["probe_after"]):
         return ""
     if row["probe_after"] < _SEPARATES:
         return "training" if row["probe_before"] >= _SEPARATES else "features"
     spare = run.k - len(run.manifest.classes)
-    is_all_scored = (run.truth >= 0).all()  # Otherwise the other images may need the spare categories.
-    return "K" if (spare > 0 and is_all_scored if row["verdict"] == "split" else spare < 0) else "clustering"
+    if row["verdict"] == "split":  # Images with no truth may need the spare categories.
+        return "K" if spare > 0 and (run.truth >= 0).all() else "clustering"
+    return "K" if spare < 0 else "clustering"
 
 
 def _what(run: Run, row: dict[Any, Any], fate: Fate, others: str) -> str:

@@ -36,11 +36,11 @@ def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | N
         write_bytes(out, lesson.to_html())
         return
     runs = [source for source in sources if not (source / layout.SWEEP).exists()]
-    if not runs and epochs is None:
+    if not runs:
+        if epochs is not None:
+            raise GCDError("--epochs chooses the maps of one run, and this is a sweep. Give a run's folder.")
         write_bytes(out, _of_sweeps([Sweep(source) for source in sources], suffix, what))
         return
-    if not runs:
-        raise GCDError("--epochs chooses the maps of one run, and this is a sweep. Give a run's folder.")
     if len(sources) > 1:
         raise GCDError(f"{runs[0]} is not a sweep, and only sweeps export together. Give one run at a time.")
     run = Run(runs[0])

@@ -54,7 +54,6 @@ class Encoder:
         """The untrained features of every image's clean view, after `start`."""
         self.others: list[TrunkPasses] = []
         """Further backbones, which stay frozen and see the clean view alone."""
-        self._augment: views.Augment | None = None
 
     def other_features(self) -> tuple[np.ndarray, ...]:
         numbered = enumerate(self.others, 2)
@@ -76,7 +75,6 @@ class Encoder:
 
     def prepare(self, k: int, patched: bool, augment: views.Augment | None = None) -> None:
         """Do what training needs. `augment` is a method's own change to every view but the clean one."""
-        self._augment = augment
 
     def frozen_views(self) -> Tensor:
         """The untrained features of the fixed views, the clean one first, after `prepare`: images × views × width."""
@@ -205,9 +203,13 @@ class FreshEncoder(Encoder):
         if blocks:
             self.backbone.model.blocks[-blocks:].requires_grad_(True)
         self._sources = [source for source in self.data.sources if source is not None]
+        self._augment: views.Augment | None = None
 
     def start(self) -> None:
         self.frozen = self.passes.features(self.passes.plain(0)).to(self.device)
+
+    def prepare(self, k: int, patched: bool, augment: views.Augment | None = None) -> None:
+        self._augment = augment
 
     def clean(self) -> Tensor:
         if not self.tuned():
@@ -235,7 +237,8 @@ class FreshEncoder(Encoder):
         if self._augment:
             drawn = [views.augmented(view, self._augment, rng) for view in drawn]
         if patch_classes is not None and (patching := self.settings.patching):
-            second, drawn = drawn[len(ids) :], drawn if patching.third else drawn[: len(ids)]
+            first, second = drawn[: len(ids)], drawn[len(ids) :]
+            drawn = first + second if patching.third else first
             for at, view in enumerate(second):
                 other = second[views.partner(at, patch_classes[ids], rng)]
                 drawn.append(views.patched_view(view, other, self.backbone.grid, patching.share, rng))
