@@ -15,7 +15,7 @@ function shortenHistory() {
     const goesOn = change === lastChange && changed.every((name) => GRADUAL.includes(name));
     const samePage = from.pathname === to.pathname;
     // A button that leads to another page first puts that page's parameters on this one's address.
-    const finishesStep = samePage ? !acted || goesOn : !acted && !changed.length;
+    const finishesStep = samePage ? !acted || goesOn || !changed.length : !acted && !changed.length;
     if (!samePage) lastChange = "";
     if (finishesStep) return history.replaceState(state, title, url);
     if (samePage) lastChange = change;
@@ -24,7 +24,7 @@ function shortenHistory() {
   };
 }
 
-const GRADUAL = ["epoch", "zoom", "turn", "k", "at", "set"];
+const GRADUAL = ["epoch", "zoom", "turn", "k"];
 
 export default ({ setTriggerValue }) => {
   const isFirst = !history.shortened;
@@ -32,6 +32,10 @@ export default ({ setTriggerValue }) => {
   if (!isFirst) return;
   shortenHistory();
   addEventListener("address-change", ({ detail }) => tab.channel.post({ changes: detail, page: location.pathname }));
-  addEventListener("popstate", () => tab.channel.take(({ page }) => page));
+  // The server cannot tell Back from a late message with an earlier address, so it is told.
+  addEventListener("popstate", () => {
+    tab.channel.take(({ page }) => page);
+    tab.channel.post({ returned: Object.fromEntries(new URLSearchParams(location.search)), page: location.pathname });
+  });
   tab.channel.flush();
 };

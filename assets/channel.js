@@ -41,7 +41,7 @@ class Tab extends EventTarget {
   constructor() {
     super();
     const { reviewer = newId(), steps = [], refused = [] } = JSON.parse(sessionStorage.getItem("review") ?? "{}");
-    Object.assign(this, { reviewer, refused, reply: {}, trigger: () => {} });
+    Object.assign(this, { reviewer, refused, reply: {}, asked: new Map(), trigger: () => {} });
     this.channel = new Channel((messages) => {
       this.channel.take(({ page }) => page && page !== location.pathname);
       this.trigger(messages.filter((message) => this.channel.waiting.includes(message)));
@@ -64,10 +64,16 @@ class Tab extends EventTarget {
     return this.channel.post({ ...details, view, action, reviewer: this.reviewer }).id;
   }
 
+  /** Send a message that is no step, and wait for its reply. */
+  ask(message) {
+    return new Promise((resolve) => this.asked.set(this.channel.post(message).id, resolve));
+  }
+
   receive(replies) {
     for (const message of this.channel.take(({ id }) => id in replies)) {
       const reply = replies[message.id];
-      if (reply.error) this.refused.push({ message, ...reply });
+      if (this.asked.has(message.id)) this.asked.get(message.id)(reply);
+      else if (reply.error) this.refused.push({ message, ...reply });
       else if (message.view) this.reply = reply;
     }
     if (!this.channel.waiting.length) this.channel.flush();
@@ -100,4 +106,26 @@ function keeping(View, { data, parentElement, setStateValue }) {
   }
   parentElement.view.update(data);
   return close;
+}
+
+/** A page whose view lives in the browser and writes the address by itself. `build` makes that view. */
+class OwnPage {
+  constructor(data) {
+    this.address = new OwnAddress();
+    this.view = this.build(data);
+    this.node = this.view.node;
+    this.follow = () => this.address.isCurrent && this.view.follow();
+    addEventListener("popstate", this.follow);
+  }
+
+  /** The page's link in the menu clears the address, and leaves the view as it is. */
+  update() {
+    if (this.wasShown && !location.search) this.view.tell();
+    this.wasShown = true;
+  }
+
+  close() {
+    removeEventListener("popstate", this.follow);
+    this.view.close();
+  }
 }

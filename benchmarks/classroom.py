@@ -16,11 +16,11 @@ from websockets.typing import Subprotocol
 
 from benchmarks import common
 from benchmarks.server import serving
-from gcd_core.export.lesson import STEPS
 
 _TABS = {
     "evolution": [""],
-    "categories": ["Accuracy", "Confusion", "Cards", "Checks"],
+    "categories": ["Accuracy", "Confusion", "Checks"],
+    "review": ["Cards"],
     "geometry": ["Classes and prototypes", "Cosines and angles", "Collapse measures", "Simplex sandbox"],
     "matching": ["Round against round", "Tables", "Flow and churn", "Kept or dropped"],
     "shortcuts": ["Views and attention", "Background agrees or conflicts", "Similarity to known classes"],
@@ -28,7 +28,7 @@ _TABS = {
     "compare": ["Players", "Per class", "Kinds of error", "All runs"],
 }
 VIEWS = [(page, f"tab={tab}") for page, tabs in _TABS.items() for tab in tabs]
-VIEWS += [("tour", f"step={number}") for number in range(1, len(STEPS) + 1)]
+VIEWS += [(page, "") for page in ("", "tour", "lab")]
 
 
 async def visit(app: str, page: str, query: str) -> float:
@@ -53,7 +53,7 @@ async def slowest(app: str, page: str, query: str, visitors: int) -> float:
 
 def main() -> None:
     command = common.parser(__doc__, data="")
-    command.add_argument("--visitors", type=int, default=30)
+    command.add_argument("--visitors", type=int, default=60)
     options = command.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     with serving(options.out.absolute(), "--read-only") as app:

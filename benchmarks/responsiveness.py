@@ -1,30 +1,38 @@
 """How fast the app answers in Chromium: starting, changing page, playing, and the lab."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import common
 from benchmarks.server import serving
 from gcd_core import cli
 
-_PAGES = ("Categories", "Geometry", "Matching", "Compare", "Evolution")
+_PAGES = ("Accuracy by class", "Geometry", "Cluster matching", "Compare", "Map over time")
 _FRAMES = """() => new Promise((done) => {
   const [start, frames] = [performance.now(), []];
   const tick = (now) => (frames.push(now), now - start < 900 ? requestAnimationFrame(tick) : done(frames.length / 0.9));
   requestAnimationFrame(tick);
 })"""
-_LABS = {"four classes": "", "ten classes": "setup=ten", "ten classes side by side": "setup=ten&sides=2"}
-_STEPS = """(node) => new Promise((done) => setTimeout(() => done(node.parentNode.view.frame.step / 8), 8000))"""
-_PULLED = """(node, share) => new Promise((done) => {
-  const wanted = new RegExp(`${share} are pulled`);
-  const look = () => (wanted.test(node.querySelector(".round").textContent) ? done() : requestAnimationFrame(look));
-  look();
+_LABS = {
+    "four classes, two sides": "sides=2",
+    "ten classes, two sides": "setup=ten&sides=2",
+    "beside its t-SNE map": "experiment=tsne",
+}
+_LAB_RATES = """(node) => new Promise((done) => {
+  const [lab, start] = [node.parentNode.view.view, performance.now()];
+  let frames = 0;
+  const draw = lab.draw.bind(lab);
+  lab.draw = (theme) => (frames++, draw(theme));
+  setTimeout(() => done([frames, lab.step].map((count) => (1000 * count) / (performance.now() - start))), 8000);
 })"""
 
 
@@ -58,22 +66,18 @@ def browse(page: Page) -> str:
 
 
 def lab(page: Page, app: str) -> dict[str, str]:
-    """Frames are counted as they are shown. An answer is the first picture with a new α."""
-    began = time.perf_counter()
-    page.goto(f"{app}/lab")
-    page.get_by_text("step 0 ").wait_for()
-    rows = {"The lab's first picture, with a cold worker": f"{time.perf_counter() - began:.0f} s"}
+    """With the whole browser held to one core. Frames are counted as they are drawn."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, OSError):
+            for thread in process.threads() if "chrom" in process.name() else ():
+                os.sched_setaffinity(thread.id, [min(os.sched_getaffinity(0))])
+    rows = {}
     for title, query in _LABS.items():
         page.goto(f"{app}/lab?{query}")
         page.get_by_text("step 0 ").wait_for()
         page.get_by_role("button", name="Play", exact=True).click()
-        rate, waits = page.locator(".lab").evaluate(_STEPS), []
-        for place, share in (("1", "(19|20)%"), ("5", "(59|60)%")) * 3:
-            began = time.perf_counter()
-            page.get_by_role("slider", name="α").first.fill(place)
-            page.locator(".lab").evaluate(_PULLED, share)
-            waits.append(time.perf_counter() - began)
-        rows[f"The lab, {title}"] = f"{rate:.1f} frames/s; a change shows in at most {max(waits):.1f} s"
+        frames, steps = page.locator(".lab").evaluate(_LAB_RATES)
+        rows[f"The lab on one core, {title}"] = f"{frames:.0f} frames/s, {steps:.0f} steps/s"
     return rows
 
 
@@ -99,8 +103,8 @@ def main() -> None:
         began = time.perf_counter()
         with serving(options.out.absolute()) as app:
             page.goto(app)
-            page.wait_for_selector("canvas.map")
-            rows["From launch to the player"] = f"{time.perf_counter() - began:.1f} s"
+            page.wait_for_selector(".heaps canvas")
+            rows["From launch to the first screen"] = f"{time.perf_counter() - began:.1f} s"
 
             page.goto(f"{app}/evolution?run=points&colour=truth")
             page.get_by_role("button", name="Play", exact=True).click()  # It plays for one second.

@@ -83,7 +83,7 @@ def main() -> None:
         whole = time.perf_counter() - began
         baseline = fresh_epoch(dataset, settings)
 
-    epoch, clean = float(np.diff(marks["Training"]).mean()), marks["Backbone, clean view"]
+    epoch, clean = float(np.diff(marks["Training"]).mean()), marks["Looking at the images"]
     (operations, peak), rate = trunk_and_peak(settings), len(dataset) / (clean[-1] - clean[0])
     rows = [
         ("One epoch", baseline, epoch),

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 SHARED = ("run", "epoch", "focus", "colour")
 """These carry over between the pages that show a run."""
@@ -34,12 +33,19 @@ class _Address:
 def enter(name: str) -> None:
     """Start a run of a page: follow a link or Back, or else take in what the user did to the controls."""
     address, sent = _own(), st.query_params.to_dict()
-    is_news = sent != address.values and sent not in address.earlier
-    if name != address.page or is_news or getattr(get_script_run_ctx(), "is_history_navigation", False):
-        address.page, address.values, address.as_it_came = name, sent, True
-        address.earlier.clear()
-        address.watched.clear()
+    if name != address.page or (sent != address.values and sent not in address.earlier):
+        address.page = name
+        follow(sent)
     catch_up()
+    _publish()
+
+
+def follow(wanted: dict[str, str]) -> None:
+    """Take the address that a link or Back has led to."""
+    address = _own()
+    address.values, address.as_it_came = wanted, True
+    address.earlier.clear()
+    address.watched.clear()
     _publish()
 
 

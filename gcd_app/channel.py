@@ -14,6 +14,7 @@ from gcd_core.runs.format import REFINED
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.labels import is_placeholder
+from gcd_core.workflows import lab
 from gcd_core.workflows.review import Review
 
 _REMEMBERED = 500
@@ -49,9 +50,7 @@ def receive() -> None:
     replies: dict[str, dict[str, Any]] = st.session_state.setdefault("replies", {})
     for message in components.bridge():
         if message["id"] not in replies:
-            if "changes" in message:
-                address.change(dict(message["changes"]))
-            replies[message["id"]] = {} if "changes" in message else _reply(message)
+            replies[message["id"]] = _reply(message)
     for old in list(replies)[:-_REMEMBERED]:
         replies.pop(old, None)
 
@@ -62,6 +61,25 @@ def reply() -> None:
 
 
 def _reply(message: dict[str, Any]) -> dict[str, Any]:
+    if "changes" in message:
+        address.change(dict(message["changes"]))
+    elif "returned" in message:
+        address.follow({name: str(value) for name, value in dict(message["returned"]).items()})
+    else:
+        return _saved(message["lab"]) if "lab" in message else _stepped(message)
+    return {}
+
+
+def _saved(recording: Any) -> dict[str, Any]:
+    try:
+        read_only.refuse()
+        lab.save(recording, folder := library.unused_folder("lab"))
+    except GCDError as error:
+        return {"error": str(error)}
+    return {"saved": library.name_of(folder)}
+
+
+def _stepped(message: dict[str, Any]) -> dict[str, Any]:
     try:
         step = _Step.model_validate(message)
         run = _run_of(step)

@@ -10,6 +10,7 @@ import streamlit as st
 
 from gcd_app import address, controls, library
 from gcd_core.analysis.classes import category_names
+from gcd_core.export import lesson, photos
 from gcd_core.export import player as packing
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
@@ -24,7 +25,7 @@ def player(runs: Mapping[str, Run], opening: Mapping[str, str] | None = None, sp
     identity, lead = digest(*parts, repr([opening, span])), next(iter(runs.values()))
     for run in runs.values():
         library.pictured(run)
-    reviews = lead.finished and address.page() != "tour" and not read_only.is_on()
+    reviews = lead.finished and not read_only.is_on()
     revisions = [catalog.revision(run.path) for run in runs.values()]
     packed = library.derived(lambda *_: packing.pack(runs, span), lead, identity, revisions)
     data = packing.with_view(packed, {"id": identity, "opening": opening or {}, "linked": True, "reviews": reviews})
@@ -42,10 +43,20 @@ def replies(by_id: Mapping[str, Any]) -> None:
     _mount("replies", ["replies.js"], {"id": "replies", "replies": by_id}, "replier", styles=["review/review.css"])
 
 
-def lab(data: Mapping[str, Any]) -> None:
-    shared = ["player/address.js", "player/drawing.js"]
-    scripts = [*shared, *(f"lab/{name}.js" for name in ("script", "feed", "stage", "experiment", "lab"))]
-    _mount("lab", scripts, data, "lab", "request", ["player/player.css", "lab/lab.css"])
+def heaps() -> None:
+    data = {"id": "heaps", "heaps": photos.heaps("Photos of unnamed kinds sorted right: {new:.0%}")}
+    scripts = [*lesson.SHARED_SCRIPTS, "lesson/heaps.js", "lesson/home.js"]
+    _mount("heaps", scripts, data, "heaps", styles=lesson.STYLES)
+
+
+def tour() -> None:
+    data = {"id": "tour", "lesson": lesson.content()}
+    _mount("tour", [*lesson.SCRIPTS, "lesson/page.js"], data, "tour", styles=lesson.STYLES)
+
+
+def lab() -> None:
+    data = {"id": "lab", "photos": photos.for_lab(), "maySave": not read_only.is_on()}
+    _mount("lab", [*lesson.LAB_SCRIPTS, "lab/page.js"], data, "lab", styles=lesson.STYLES)
 
 
 def picker(run: Run, rows: np.ndarray, captions: Sequence[str], key: str, turn: str, editing: Any) -> list[int]:

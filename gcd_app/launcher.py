@@ -34,7 +34,7 @@ def train(source: Source, overrides: Mapping[str, Any], out: Path) -> Job:
     return jobs.start(library.home(), commands.arguments("train", source, overrides, out), out)
 
 
-def job_list(only: Callable[[Job], bool] = bool, opens: str | None = "categories") -> None:
+def job_list(only: Callable[[Job], bool] = bool, opens: str | None = "review") -> None:
     """The jobs, newest first, refreshing while any runs. `opens` is the page to which a finished run leads."""
 
     def listed() -> list[Job]:
@@ -128,12 +128,13 @@ def _job(job: Job, opens: str | None) -> None:
         st.markdown(f"**{plain(title)}** {_STATES[state]}", width="stretch")
         if opens and run and (run.epochs or run.preview):
             label, page = ("See the categories", opens) if run.finished else ("See the map so far", "evolution")
+            if run.finished and run.has_truth:
+                label, page = "See the run", "evolution"
             if run.preview:
                 label, page = "Review the preview", "review"
             # A link, since a page that is switched to from a refreshing fragment can come up blank.
-            st.page_link(
-                f"pages/{page}.py", label=f":primary[**{label} →**]", query_params={"run": library.name_of(job.out)}
-            )
+            wanted = {"run": library.name_of(job.out)}
+            st.page_link(f"pages/{page}.py", label=f":primary[**{label} →**]", query_params=wanted)
         if job.arguments[0] == "sweep" and state == "finished":
             st.page_link("pages/tradeoffs.py", label="See the trade-offs", query_params={"sweep": job.out.name})
         actions = {"Cancel": job.cancel} if state == "running" else {"Resume": job.resume, "Dismiss": job.forget}
@@ -153,11 +154,8 @@ def _job(job: Job, opens: str | None) -> None:
 
 
 def _live_curves(run: Run, key: str) -> None:
-    left, right = st.columns(2)
-    with left:
-        chart(charts.losses(run.history), "The terms of the objective. Lower is better.", f"losses:{key}")
-    with right:
-        if run.has_truth:
-            chart(charts.accuracy(run.history), "Accuracy on the unlabelled images.", f"accuracy:{key}")
-        else:
-            chart(charts.collapse(run.history, "nc1"), "NC1 falls as each category draws together.", f"nc1:{key}")
+    if run.has_truth:
+        chart(charts.accuracy(run.history), "Accuracy on the unlabelled images.", f"accuracy:{key}")
+    else:
+        chart(charts.collapse(run.history, "nc1"), "NC1 falls as each category draws together.", f"nc1:{key}")
+    chart(charts.losses(run.history), "The terms of the objective. Lower is better.", f"losses:{key}")

@@ -23,15 +23,15 @@ from gcd_core.support.files import allowed, assets
 
 T = TypeVar("T")
 
-DEMO, NO_SCM = "demo:ncgcd", "demo:ncgcd-no-scm"
-SIMGCD, CLEARGCD = "demo:shortcuts-simgcd", "demo:shortcuts-cleargcd"
+DEMO, CLEARGCD = "demo:photos", "demo:shortcuts-cleargcd"
 _TITLES = {
-    "demo:grocery": "Groceries: NC-GCD",
-    DEMO: "Demo: NC-GCD",
-    NO_SCM: "Demo: SCM off",
-    SIMGCD: "Demo: SimGCD",
-    CLEARGCD: "Demo: ClearGCD",
-    "demo:cleargcd": "Demo: ClearGCD",
+    DEMO: "Demo photos: NC-GCD",
+    "demo:grocery": "81 groceries: NC-GCD",
+    "demo:ncgcd": "Clothes: NC-GCD",
+    "demo:ncgcd-no-scm": "Clothes: SCM off",
+    "demo:shortcuts-simgcd": "Shortcuts: SimGCD",
+    CLEARGCD: "Shortcuts: ClearGCD",
+    "demo:cleargcd": "Shortcuts: ClearGCD",
     "demo:butterflies": "Butterflies: NC-GCD",
     "demo:bloodcells": "Blood cells: NC-GCD",
 }

@@ -1,10 +1,9 @@
-"""Draw the core's exhibits with Streamlit."""
+"""Draw the core's blocks with Streamlit."""
 
 from collections.abc import Iterable
 
 import streamlit as st
 
-from gcd_app import components
 from gcd_app.text import plain
 from gcd_app.widgets import chart
 from gcd_core.export import blocks
@@ -22,8 +21,6 @@ def show(shown: Iterable[Block]) -> None:
                 if heading:
                     st.markdown(f"**{plain(heading)}**")
                 st.html(blocks.as_html(pictures, side))
-            case blocks.Player(title, run, opening, span):
-                components.player({title: run}, opening, span)
             case blocks.Columns(columns):
                 for place, column in zip(st.columns(len(columns)), columns, strict=True):
                     with place:

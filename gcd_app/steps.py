@@ -10,6 +10,7 @@ from gcd_app import components, library, view
 from gcd_app.text import counted
 from gcd_core.review.edits import Edit
 from gcd_core.runs.reader import Run
+from gcd_core.support import read_only
 
 _LISTED = 200
 
@@ -54,8 +55,12 @@ def button(
 
 
 def offer_copy(run: Run) -> None:
-    st.info("The bundled runs stay as they are. Make a copy to review one, or train on your own images.")
-    if st.button("Copy to my runs", type="primary"):
+    if read_only.is_on():
+        st.info("This app was started read-only, so you can look at the categories, but not name or export them.")
+        return
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.markdown("This run is bundled, and stays as it is. To try naming its categories:", width="content")
+    if row.button("Copy to my runs", type="primary"):
         copy = library.unused_folder(f"my-{run.path.name}")
         shutil.copytree(run.path, copy, copy_function=shutil.copyfile)
         view.choose(library.name_of(copy))
@@ -76,6 +81,6 @@ def describe(step: Edit) -> str:
         "unsure": f"marked {images} as not sure",
         "exclude": f"excluded {images}",
         "check": f"drew {images} for a spot check",
-        "cut": f"cut the tree into {step.get('k')} branches",
+        "cut": f"regrouped the images into {step.get('k')} groups",
         "refine": f"refined the model{moved.replace(' other ', ' ')}",
     }[step["action"]]

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 import streamlit as st
 
-from gcd_app import address, controls, library
+from gcd_app import address, controls, launcher, library
 from gcd_app.text import plain, reporting
 from gcd_app.widgets import typed_path
 from gcd_core import jobs
@@ -15,11 +16,11 @@ from gcd_core.analysis.classes import Classes, classes_of
 from gcd_core.analysis.overview import describe
 from gcd_core.api import open_run
 from gcd_core.errors import GCDError
-from gcd_core.runs.format import SUMMARY
+from gcd_core.runs.format import MANIFEST, SUMMARY
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 
-_SUITED = {"shortcuts": library.CLEARGCD}
+_SUITED = {"shortcuts": library.CLEARGCD, "compare": "demo:ncgcd"}
 """The bundled run that a page opens on, where the first does not suit it."""
 _NO_CLASS = "none"
 
@@ -30,6 +31,19 @@ class NothingToShow(Exception):
 
 def run_name() -> str:
     return address.get("run") or _SUITED.get(address.page(), library.DEMO)
+
+
+def open_latest() -> None:
+    """Where the address names no run, name the user's latest, even if it is still training."""
+    if address.get("run") or read_only.is_on():
+        return
+    own = {name: path for name, path in library.runs().items() if path.is_relative_to(library.home())}
+    begun = {name: (path / MANIFEST).stat().st_mtime for name, path in own.items()}
+    for job in jobs.list_jobs(library.home()):
+        if job.state == "running" and job.arguments[0] == "train":
+            begun[library.name_of(job.out)] = job.record["started"]
+    if begun:
+        address.follow(address.values() | {"run": max(begun, key=begun.__getitem__)})
 
 
 def choose(name: str) -> None:
@@ -53,6 +67,9 @@ def run_picker() -> None:
 
 def run_where(applies: Callable[[Run], bool], reason: str) -> Run:
     """The chosen run. If the page does not apply to it, say why, offer one that it does apply to, and stop."""
+    job = jobs.job_for(library.home(), library.home() / run_name())
+    if job and job.state == "running" and not (job.out / MANIFEST).exists():
+        _wait_for(job.out)
     run = library.open_run(run_name())
     if run.is_preview:
         _preview_notice(run.folder)
@@ -60,9 +77,10 @@ def run_where(applies: Callable[[Run], bool], reason: str) -> Run:
         st.caption(plain(" · ".join([describe(run), *run.manifest.notes])))
         _check_address(run)
         return run
+    if job and job.state == "running" and not run.is_preview:
+        _wait_for(job.out)
     if not run.finished or run.is_preview:
-        has_job = jobs.job_for(library.home(), run.folder) is not None
-        how = "Its job is on the Train page." if has_job else "To resume it, repeat its command, or its form and name."
+        how = "Its job is on the Train page." if job else "To resume it, repeat its command, or its form and name."
         reason = f"This run has not got that far yet. {how}"
     elif not run.epochs:
         reason = "This run kept only its measures, not its maps."
@@ -118,6 +136,12 @@ def focus_picker(classes: Classes, label: str, default: Sequence[int] = (), most
         key=controls.linked("focus", focus[:most], lambda chosen: ",".join(map(str, chosen)) or _NO_CLASS),
     )
     return focus[:most]
+
+
+def _wait_for(folder: Path) -> NoReturn:
+    st.info("Your run is still training. This page will show it when it is ready.")
+    launcher.job_list(lambda job: job.out == folder, opens="review")
+    raise NothingToShow
 
 
 @st.fragment(run_every=3.0)

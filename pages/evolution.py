@@ -17,10 +17,7 @@ with shell.page("evolution", "Watch the embedding collapse"):
     components.player({title: run})
     scores = ""
     if run.has_truth:
-        scores = (
-            "*Old* is accuracy on the known classes and *New* on the novel ones, which had no labels. *By name* "
-            "counts known images that got their own name, and *Balanced* weighs all classes equally."
-        )
+        scores = "*Old* is accuracy on the known classes, and *New* on the novel ones, which had no labels."
     st.caption(f"{player.HOW_TO_READ} {scores}")
     if not run.finished:
         st.button("Load newer epochs", help="This run is still training.")

@@ -6,18 +6,11 @@ from gcd_app.sections import cards, export, new_images, questions, refining, sea
 
 with shell.page("review", "Review"):
     run = view.run_where(lambda run: run.finished and bool(run.epochs), "This run has no categories.")
-    if not library.is_editable(run):
-        steps.offer_copy(run)
-        drawers = {"Find": search.find, "Doubts": search.doubts}
-    else:
+    drawers = {"Cards": cards.cards, "Find": search.find, "Doubts": search.doubts}
+    if library.is_editable(run):
         refining.tools(run)
-        drawers = {
-            "Questions": questions.ask,
-            "Cards": cards.cards,
-            "Find": search.find,
-            "Doubts": search.doubts,
-            "Spot check": questions.check,
-            "Hand over": export.exports,
-            "Add images": new_images.add,
-        }
+        last = {"Spot check": questions.check, "Export": export.exports, "Add images": new_images.add}
+        drawers = {"Questions": questions.ask, **drawers, **last}
+    else:
+        steps.offer_copy(run)
     sections({name: partial(draw, run) for name, draw in drawers.items()})

@@ -5,11 +5,12 @@ import streamlit as st
 from gcd_app import address, controls, library, shell
 from gcd_app.controls import sections
 from gcd_app.sections import tradeoffs
+from gcd_core.support import read_only
 
 with shell.page("tradeoffs", "Trade-offs"):
     titles = {name: library.title(name) for name in library.sweeps()}
-    name = controls.select("Sweep", "sweep", titles, on_change=tradeoffs.choose, aside=True)
-    if shell.is_served("train"):
+    name = controls.select("Sweep", "sweep", titles, "demo:grocery", on_change=tradeoffs.choose, aside=True)
+    if not read_only.is_on():
         wanted = address.as_left("train") | {"task": "sweep"}
         st.sidebar.page_link("pages/train.py", label="Run your own sweep", icon=":material/add:", query_params=wanted)
     sweep = library.open_sweep(name)

@@ -10,8 +10,8 @@ from tests.support import ROOT, python
 DEMO = ROOT / "assets/demo"
 
 
-def test_the_assets_stay_under_20_mb():
-    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 20e6
+def test_the_assets_stay_under_25_mb():
+    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 25e6
 
 
 def test_the_bundled_run_is_of_the_bundled_images_and_collapses():
@@ -22,10 +22,20 @@ def test_the_bundled_run_is_of_the_bundled_images_and_collapses():
     assert max(-np.diff(nc1)) < (nc1[0] - nc1[-1]) / 5
 
 
+def test_on_the_demo_photos_new_rises_by_15_points_over_three_seeds():
+    sweep, run = Sweep(DEMO / "sweeps/photos"), Run(DEMO / "runs/photos")
+    assert run.manifest.fingerprint == sweep.manifest["fingerprint"] == Source("demo-photos").load().fingerprint
+    cells = sweep.results.query("alpha == 0.8 and beta == 3 and T == 2")["cell"]
+    new = sweep.history[sweep.history["cell"].isin(cells)].groupby("epoch")["new"].mean()
+    assert (len(cells), new.iloc[-1] - new.iloc[0] >= 0.15) == (3, True)
+    assert np.load(DEMO / "photo-features.npz")["images"].tolist() == run.index.tolist()
+
+
 def test_the_sweeps_hold_only_tables_and_no_path():
     for folder in (DEMO / "sweeps").iterdir():
         assert {path.name for path in folder.iterdir()} == {"sweep.json", "history.parquet", "results.csv"}
-        assert Sweep(folder).finished and Sweep(folder).origin["data"].isalpha()
+        assert Sweep(folder).results.filter(["by_name", "balanced"]).notna().all(axis=None)
+        assert Sweep(folder).finished and Sweep(folder).origin["data"].replace("-", "").isalpha()
 
 
 def test_the_shortcut_set_ties_four_fifths_of_its_backgrounds():

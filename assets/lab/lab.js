@@ -1,261 +1,340 @@
-// The lab: its controls, and the clock that shows the frames as they come.
+// The lab: its controls, and the clock by which it trains.
 
-const STEPS_PER_SECOND = 12;
-const TURNS_PER_SECOND = 0.04;
+const STEPS_PER_SECOND = 15;
+const SECONDS_PER_PHASE = 1.8;
+const TURNS_PER_SECOND = 0.03;
+const CATCH_UP_MS = 40;
+const PARTS = ["experiments", "data", "method", "sides", "seed", "slow", "diagram", "curves", "notes", "settings", "save"];
+const SETTINGS = ["alpha", "beta", "T", "k", "labels", "scm", "blind", "rare", "map", "perplexity"];
 
 class Lab {
-  constructor(data, setStateValue) {
-    Object.assign(this, data, { turn: FIRST_TURN, spins: true, way: 1 });
-    this.feed = new Feed((request) => setStateValue("request", request), (reply) => this.replied(reply));
+  /** `opening` has the parameters for what the `address` does not say. `save` stores a recording as a run, and gives its name. */
+  constructor(photos, address, { opening = {}, save = null } = {}) {
+    Object.assign(this, { photos, address, opening, saveRun: save, turn: FIRST_TURN, pen: { brush: 0, cursor: [0.5, 0.5] } });
+    this.wasTurned = matchMedia("(prefers-reduced-motion: reduce)").matches;
     this.node = el("div", { className: "player lab" });
-    this.follow = () => this.open(readAddress());
-    addEventListener("popstate", this.follow);
     this.follow();
-    if (data.reply.saved) this.replied(data.reply); // Streamlit may mount the lab anew during a long request.
     this.tick(performance.now());
   }
 
-  get bench() {
-    return this.benches[this.script.setup] ?? this.benches.sphere;
+  get experiment() {
+    return EXPERIMENTS[this.trial];
   }
 
-  get images() {
-    return this.feed.images[this.script.setup];
+  get step() {
+    return this.sides[0]?.step ?? 0;
   }
 
-  get epoch() {
-    return (this.frame?.step ?? 0) / this.bench.perEpoch;
+  stepAt(epoch) {
+    return epoch * (this.sides[0]?.perEpoch ?? 0);
   }
 
-  open({ at, experiment, guess, ...parameters }) {
-    this.script = new Script(parameters);
-    this.trial = Object.hasOwn(this.experiments, experiment) ? experiment : null;
-    this.guess = ["0", "1", "2"].includes(guess) ? Number(guess) : null;
-    this.begin(clamp(parseInt(at) || 0, 0, this.epochs * this.bench.perEpoch));
-    if (experiment && !this.trial) this.fail(`The address asks for the experiment '${experiment}', which is not on offer.`);
+  /** Show what the address describes. If it cannot be shown, say why, and show the usual lab. */
+  follow() {
+    const wanted = { ...this.opening, ...this.address.read() };
+    this.hidden = (wanted.hide ?? "").split(",").filter(Boolean);
+    try {
+      this.open(wanted);
+      const unknown = this.hidden.find((name) => ![...PARTS, ...SETTINGS].includes(name));
+      if (unknown) this.say(`The address hides '${unknown.slice(0, 30)}', which the lab does not have. It can hide: ${[...PARTS, ...SETTINGS].join(", ")}.`);
+    } catch (error) {
+      if (!(error instanceof Unusable)) throw error;
+      this.open(this.opening);
+      this.say(`${error.message} This is the lab as it starts.`);
+    }
   }
 
-  /** Build the page anew, and wait at a step. */
+  open({ at, experiment = "none", guess, slow, ...parameters }) {
+    if (experiment !== "none" && !Object.hasOwn(EXPERIMENTS, experiment)) {
+      throw new Unusable(`The address asks for the experiment '${experiment.slice(0, 30)}', which is not on offer here.`);
+    }
+    const own = EXPERIMENTS[experiment];
+    const script = new Script(this.photos, own ? { seed: own.seed, ...parameters, setup: own.setup, method: own.method } : parameters);
+    if (own) {
+      const afterwards = script.changes.filter(({ step }) => step >= own.epochs * stepsPerEpoch(script.inputs));
+      script.startWith(own.sides);
+      script.changes.push(...afterwards);
+    }
+    Object.assign(this, { script, trial: experiment, isSlow: slow === "1", guess: own?.answers[guess] && /^\d$/.test(guess) ? Number(guess) : null });
+    this.begin(parseInt(at) || 0);
+  }
+
+  /** Start the training anew, and catch up with a step. */
   begin(step = 0) {
-    Object.assign(this, { playing: false, until: step, frame: null, before: null, stopped: false });
-    this.feed.restart(step);
+    this.sides = this.script.lack ? [] : range(this.script.sides).map((number) => new Side(this.script, number));
+    Object.assign(this, { playing: false, behind: clamp(step, 0, this.stepAt(EPOCHS)), way: 1, phases: [], roundsSeen: 0 });
     this.build();
   }
 
-  /** Start again with changed settings. */
-  restart(change, playing = false) {
-    this.script.rewind();
-    change();
+  /** An experiment starts again as its question has it. Otherwise the settings stay as the controls show them. */
+  restart(playing = false) {
+    const { script } = this;
+    script.startWith(this.experiment?.sides ?? range(script.sides).map((side) => script.changedOf(side)));
     this.begin();
     if (playing) this.play();
-    this.tell();
+    this.tell(true);
+  }
+
+  /** Go over to other data, another method or an experiment. Settings that are still on offer stay. */
+  change(parameters, keepsSettings = true) {
+    const { script } = this;
+    const given = Object.entries({ ...script.parameters, set: null, slow: this.isSlow ? "1" : null, ...parameters });
+    this.open(Object.fromEntries(given.filter(([, value]) => value !== null)));
+    if (keepsSettings) {
+      const { controls } = this.script;
+      const offered = ([name, value]) => name !== "k" && controls[name] && (controls[name].values ?? [0, 1]).includes(value);
+      this.script.startWith(range(this.script.sides).map((side) => Object.fromEntries(Object.entries(script.changedOf(Math.min(side, script.sides - 1))).filter(offered))));
+    }
+    this.restart();
+  }
+
+  shows(name) {
+    return !this.hidden.includes(name);
   }
 
   build() {
     const { script } = this;
-    this.playButton = button("▶ Play", "Play", () => (this.playing ? this.pause() : this.play()));
-    this.playButton.className = "play";
-    this.clock = el("output", { className: "clock" }, "Starting the trainer…");
-    const setups = Object.entries(this.benches).map(([setup, { title }]) => {
-      return this.toggle(title, setup === script.setup, () => {
-        this.restart(() => Object.assign(this, { script: new Script({ setup }), trial: null }));
-      });
-    });
-    const pair = this.toggle("Side by side", script.sides > 1, () => {
-      this.trial = null;
-      this.restart(() => script.startWith(Array(3 - script.sides).fill(script.valuesOf(0))));
-    });
-    const trials = Object.entries(this.experiments).map(([name, { title }]) => {
-      return this.toggle(title, name === this.trial, () => this.restart(() => this.prepare(name === this.trial ? null : name)));
-    });
-    this.card = el("div", { className: "card", hidden: !this.trial });
-    this.cardShows = null;
-    this.message = el("p", { className: "fault", hidden: true });
-    this.legend = el("div", { className: "legend" });
-    this.stages = (script.sides > 1 ? [0, 1] : [0]).map((side) => new Stage(this, side));
-    const group = (...children) => el("span", { className: "group" }, ...children);
+    const focused = this.node.getRootNode().activeElement;
+    const keyOf = (node) => node.dataset.key ?? node.getAttribute("aria-label");
+    const alike = () => [...this.node.querySelectorAll("button, select, input, canvas")].filter((node) => focused && keyOf(node) === keyOf(focused));
+    const place = alike().indexOf(focused);
+
+    const part = (name, node) => (this.shows(name) ? node : null);
+    const titles = Object.fromEntries(Object.entries(EXPERIMENTS).map(([name, { title }]) => [name, title]));
+    const choices = [
+      part("experiments", select("Experiment", { none: "None: free play", ...titles }, this.trial, (name) => this.change({ experiment: name, seed: EXPERIMENTS[name]?.seed ?? null }, name === "none"))),
+      part("data", select("Data", SETUPS, script.setup, (setup) => this.change({ setup, classes: script.roles ?? null }))),
+      part("method", select("Method", METHODS, script.method, (method) => this.change({ method }))),
+      part("sides", toggle("Side by side", script.sides > 1, () => this.change({ sides: 3 - script.sides }))),
+    ].filter(Boolean);
+    this.playButton = Object.assign(button("▶ Play", "Play", () => (this.playing ? this.pause() : this.play())), { className: "play" });
+    this.slowButton = toggle("Slow motion", this.isSlow, () => this.setSlow(!this.isSlow));
     const transport = [
-      button("Step", "Take one step", () => this.pause(1)),
-      button("Reset", "Start again with these settings", () => this.restart(() => {})),
-      button("New seed", "Start again from another seed", () => this.restart(() => script.seed++, this.guess !== null)),
+      this.playButton,
+      button("Step", "Take one step", () => this.stepOnce()),
+      part("slow", this.slowButton),
+      button("Reset", "Start again", () => this.restart()),
+      part("seed", button("New seed", "Start again from another seed", () => (script.seed++, this.restart(this.guess !== null)))),
     ];
+    this.clock = el("output", { className: "clock", "aria-live": "off" });
+    this.card = el("div", { className: "card", hidden: !this.experiment });
+    this.message = el("p", { className: "fault", role: "alert", hidden: true });
+    this.diagram = new Diagram(script.method);
+    this.stages = this.sides.map((side) => new Stage(this, side));
+    this.legend = el("div", { className: "legend" });
+    this.pad = script.setup === "draw" && this.shows("data") ? new Pad(script.points, this.pen, (points) => this.change({ points })) : null;
+    const picker = script.setup === "pick" ? part("data", photoPicker(this.photos, script.roles, (classes) => this.change({ classes }))) : null;
+    const training = script.lack
+      ? [el("p", { className: "fault" }, script.lack)]
+      : [
+          el("div", { className: "bar" }, el("span", { className: "group" }, ...transport), this.clock),
+          part("diagram", this.diagram.node),
+          el("div", { className: "panels" }, ...this.stages.map((stage) => this.panel(stage))),
+          this.sides.length > 1 ? this.legend : null,
+          part("notes", el("p", { className: "heading" }, this.caption)),
+        ];
     this.node.classList.toggle("several", script.sides > 1);
-    this.node.replaceChildren(
-      el("div", { className: "bar" }, group(...setups), pair),
-      el("div", { className: "bar" }, group("Experiments", ...trials)),
-      this.card,
-      this.message,
-      el("div", { className: "bar" }, group(this.playButton, ...transport), this.clock),
-      el("div", { className: "panels" }, ...this.stages.map((stage) => this.panel(stage))),
-      this.legend,
-      el("p", { className: "heading" }, `${this.bench.caption} Old is accuracy on the known classes, and New on the novel ones.`),
-    );
+    const bench = el("div", { className: "bench" }, this.pad?.node ?? null, el("div", {}, ...training));
+    this.node.replaceChildren(...[choices.length ? el("div", { className: "bar" }, ...choices) : null, picker, this.card, this.message, bench].filter(Boolean));
+    Object.assign(this, { cardShows: null, legendShows: null, drawn: null });
+    if (this.experiment) this.drawCard();
+    alike()[place]?.focus({ preventScroll: true }); // The keyboard stays where it was.
+  }
+
+  get caption() {
+    const { inputs, method } = this.script;
+    const picture = inputs.width === 3 ? "This is the embedding itself: it has three dimensions. Drag to turn it." : "The embedding has 16 dimensions, so each image is drawn towards the corners that it is nearest to.";
+    if (method === "plain") return `${picture} Each line leads from the middle to the mean of a class.`;
+    return `${picture} Old is accuracy on the known classes, which have some labels, and New on the novel ones, which have none.`;
   }
 
   panel(stage) {
     const { side } = stage;
-    const values = this.script.valuesOf(side);
-    const controls = Object.entries(this.bench.controls).map(([name, control]) => {
-      return this.control(control, values[name] ?? control.default, (value) => this.steer(side, name, value));
-    });
-    const save = this.maySave ? button("Save as a run", "Save as a run", () => this.save(side)) : null;
+    const values = this.script.valuesOf(side.number);
+    const shown = Object.entries(this.script.controls).filter(([name]) => this.shows(name) && this.shows("settings") && (name !== "perplexity" || values.map));
+    const controls = shown.map(([name, control]) => this.control(control, values[name], (value) => this.steer(side.number, name, value)));
+    const maySave = this.saveRun && !side.isPlain && this.shows("save");
+    stage.heading = el("h3");
     return el(
-      "div",
+      "section",
       { className: "panel" },
-      el("div", { className: "picture" }, stage.picture, stage.roundNote),
-      el("div", { className: "scores" }, ...stage.charts.map(({ node }) => node)),
-      el("div", { className: "controls" }, ...controls, save),
+      el("div", { className: "picture" }, this.sides.length > 1 ? stage.heading : null, stage.picture, this.shows("notes") && !side.isPlain ? stage.note : null, this.sides.length > 1 ? null : this.legend),
+      el("div", { className: "scores", hidden: !this.shows("curves") }, ...stage.charts.map(([{ node }]) => node)),
+      el("div", { className: "controls" }, ...controls, maySave ? button("Save as a run", "Save as a run", () => this.save(side)) : null),
     );
   }
 
-  control({ title, meaning, values }, value, onChange) {
-    if (values.length === 2) {
-      const box = el("input", { type: "checkbox", checked: value > 0, onchange: () => onChange(Number(box.checked)) });
+  control({ title, meaning, values, words }, value, onChange) {
+    if (!values) {
+      const box = el("input", { type: "checkbox", "aria-label": title, checked: value > 0, onchange: () => onChange(Number(box.checked)) });
       return el("label", { className: "switch", title: meaning }, box, title);
     }
-    const written = (number) => (title.startsWith("T,") && number === this.epochs ? "once" : number);
-    const shown = el("b", {}, written(value));
+    const shown = el("b");
     const slider = el("input", { type: "range", min: 0, max: values.length - 1, value: values.indexOf(value), "aria-label": title });
-    slider.oninput = () => (shown.textContent = written(values[slider.value]));
+    slider.oninput = () => (slider.ariaValueText = shown.textContent = words[values[slider.value]] ?? values[slider.value]);
     slider.onchange = () => onChange(values[slider.value]);
+    slider.oninput();
     return el("label", { title: meaning }, el("span", {}, title, shown), slider);
   }
 
-  toggle(title, on, onclick) {
-    const node = button(title, title, onclick);
-    pressed(node, on);
-    return node;
-  }
-
-  prepare(name) {
-    Object.assign(this, { trial: name, guess: null });
-    if (!name) return;
-    const { setup, seed, first, second } = this.experiments[name];
-    this.script = new Script({ setup, seed });
-    this.script.startWith([first, second]);
+  /** The experiment's name for a side, or else the settings in which the two differ. */
+  headingOf({ number, values }) {
+    if (this.experiment && this.script.changes.every(({ step }) => !step)) return this.experiment.names[number];
+    const differences = Object.entries(this.script.controls).filter(([name]) => values[name] !== this.sides[1 - number].values[name]);
+    const said = differences.map(([name, control]) => {
+      const value = control.values ? (control.words[values[name]] ?? values[name]) : ["off", "on"][values[name]];
+      return `${control.title.split(",")[0]}: ${value}`;
+    });
+    return said.join(" · ") || ["First side", "Second side"][number];
   }
 
   /** An experiment's question is no longer the one on screen if a setting changes before its answer. */
   steer(side, name, value) {
-    const step = this.feed.front;
-    if (this.trial && step < this.bench.trial * this.bench.perEpoch) [this.trial, this.card.hidden] = [null, true];
-    this.script.set(step, side, name, value);
-    this.feed.changed();
-    this.until = Math.max(this.until, step);
+    const restarts = RESTARTING.includes(name) || !this.step;
+    this.catchUp(Infinity);
+    if (!this.script.set(restarts ? 0 : this.step, side, name, value)) return this.say(`An address holds up to ${MOST_CHANGES} changes. Press Reset to go on.`);
+    if (this.experiment && (restarts || this.step < this.stepAt(this.experiment.epochs))) Object.assign(this, { trial: "none", guess: null });
+    if (restarts) return this.restart(this.playing);
+    this.sides[side].applyChanges();
+    Object.assign(this, { phases: [], way: 1, drawn: null });
+    if (name === "map") this.build();
+    this.card.hidden = !this.experiment;
     this.tell();
   }
 
   play() {
-    const { perEpoch, trial } = this.bench;
-    const ends = this.trial && this.epoch < trial ? trial : this.epochs;
-    if (this.epoch >= this.epochs) return this.restart(() => {}, true);
-    Object.assign(this, { playing: true, stopped: false, until: ends * perEpoch });
+    if (this.step >= this.stepAt(EPOCHS)) return this.restart(true);
+    Object.assign(this, { playing: true, toldAt: performance.now() });
     this.message.hidden = true;
   }
 
-  pause(steps = 0) {
-    const from = this.playing ? (this.frame?.step ?? 0) : this.until;
-    Object.assign(this, { playing: false, stopped: false, until: Math.min(from + steps, this.epochs * this.bench.perEpoch) });
+  pause() {
+    this.playing = false;
     this.tell();
   }
 
-  save(side) {
-    if (this.saving) return;
+  setSlow(isSlow) {
+    Object.assign(this, { isSlow, phases: [], way: 1, drawn: null });
+    pressed(this.slowButton, isSlow);
+    this.tell();
+  }
+
+  stepOnce() {
+    this.catchUp(Infinity);
+    if (this.step < this.stepAt(EPOCHS)) this.advance();
     this.pause();
-    this.saving = { side };
+  }
+
+  /** Go on by a step, or in slow motion by one of its phases. The last phase holds the step itself. */
+  advance() {
+    this.way = 0;
+    this.phases.shift();
+    const rounds = sum(this.sides.map(({ frame }) => frame.round?.number ?? 0));
+    if (!this.phases.length) {
+      const phases = this.diagram.phasesOf(rounds > this.roundsSeen);
+      this.roundsSeen = rounds;
+      [this.phases, this.lit] = [this.isSlow ? phases : ["pull"], phases];
+    }
+    if (this.phases[0] !== "pull") return;
+    for (const side of this.sides) side.advance();
+    const ends = [EPOCHS, this.experiment?.epochs].some((epoch) => this.step === this.stepAt(epoch));
+    if (ends) this.pause();
+  }
+
+  catchUp(milliseconds) {
+    const until = performance.now() + milliseconds;
+    while (this.step < this.behind && performance.now() < until) for (const side of this.sides) side.advance();
+  }
+
+  async save(side) {
+    const recording = side.recording();
+    if (this.saving) return;
+    if (!recording) return this.say("There is no whole epoch to save since the start, or since K or the labels changed. Press Play, then save again.");
+    this.pause();
+    this.saving = true;
     this.say("Saving the run: drawing a map of each epoch…");
-  }
-
-  replied({ error, saved }) {
-    if (this.saving?.asked) this.saving = null;
-    if (error) this.fail(error);
-    if (!saved) return;
-    const link = el("a", { href: `evolution?${new URLSearchParams({ run: saved, colour: "truth" })}` }, "Open it");
-    this.say(`Saved as ${saved}. `, link);
-  }
-
-  fail(text) {
-    const step = this.frame?.step ?? this.until;
-    Object.assign(this, { playing: false, stopped: true, until: step });
-    this.feed.restart(step);
-    const over = button("Start over", "Start over", () => (this.open({}), this.tell()));
-    this.say(`${text} `, over);
-    if (!this.frame) this.clock.textContent = "";
+    const { error, saved } = await this.saveRun(recording);
+    this.saving = false;
+    if (error) return this.say(`${error} Your training is as it was. `, button("Try again", "Try again", () => this.save(side)));
+    this.say(`Saved as ${saved}. `, el("a", { href: `evolution?${new URLSearchParams({ run: saved, colour: "truth" })}` }, "Open it"));
   }
 
   say(...parts) {
     this.message.hidden = false;
     this.message.replaceChildren(...parts);
+    if (this.node.isConnected) this.message.scrollIntoView({ block: "nearest" });
   }
 
-  /** A change that the trainer made ahead of the picture is part of the view, so the step is at least that one. */
-  tell() {
-    const at = Math.max(this.playing ? (this.frame?.step ?? 0) : this.until, ...this.script.changes.map(([step]) => step));
-    changeAddress({ ...this.script.parameters, at: at || null, experiment: this.trial, guess: this.trial && this.guess });
+  tell(isNewEntry = false) {
+    const view = { at: Math.max(this.step, this.behind) || null, guess: this.guess, slow: this.isSlow ? 1 : this.opening.slow ? 0 : null };
+    const experiment = this.experiment || this.opening.experiment ? this.trial : null;
+    this.toldAt = performance.now();
+    this.address.write({ ...this.script.parameters, ...view, experiment, ...(this.experiment?.seed && { seed: this.script.seed }) }, isNewEntry);
   }
 
   tick(now) {
     this.request = requestAnimationFrame((time) => this.tick(time));
-    const { feed } = this;
-    const seconds = Math.min(0.25, (now - (this.lastTick ?? now)) / 1000);
+    const seconds = clamp((now - (this.lastTick ?? now)) / 1000, 0, 0.1);
     this.lastTick = now;
-    if (this.saving && !this.saving.asked && !feed.asked) {
-      feed.ask({ script: { ...this.script }, step: feed.front, count: 1, side: this.saving.side });
-      this.saving.asked = true;
-    }
-    if (!this.stopped) feed.fill(this.script, this.until);
-    this.way += seconds * STEPS_PER_SECOND * (this.playing ? 1 : 2);
-    while (this.way >= 1 && feed.frames[0]?.step <= this.until) {
-      [this.before, this.frame] = [this.frame ?? feed.frames[0], feed.frames.shift()];
-      this.way -= 1;
-    }
-    this.way = Math.min(1, this.way);
-    if (this.playing && this.frame?.step >= this.until) this.pause();
-    if (!this.stages.some((stage) => stage.pointer || stage.drag)) {
+    if (!this.node.offsetWidth) return;
+    this.catchUp(CATCH_UP_MS);
+    this.way = Math.min(1, this.way + seconds * (this.isSlow ? 1 / SECONDS_PER_PHASE : STEPS_PER_SECOND));
+    if (this.playing && this.way === 1 && this.step >= this.behind) this.advance();
+    if (this.playing && now - this.toldAt > 400) this.tell(); // Safari refuses more than three changes a second.
+    if (this.playing && !this.wasTurned && !this.stages.some(({ pointer }) => pointer)) {
       this.turn = [this.turn[0] + 2 * Math.PI * TURNS_PER_SECOND * seconds, this.turn[1]];
     }
-    this.draw(now);
+    const theme = themeOf(this.node, this.photos.colours);
+    this.pad?.draw(theme);
+    const shows = [this.step, this.way, this.phases, this.playing, this.turn, theme.ink, this.node.offsetWidth, innerHeight, this.stages.map(({ pointer }) => pointer)].join();
+    if (this.sides.length && shows !== this.drawn) this.draw(theme);
+    this.drawn = shows;
   }
 
-  draw(now) {
-    const action = this.playing ? "Pause" : "Play";
-    if (this.playButton.title !== action) {
-      Object.assign(this.playButton, { textContent: `${this.playing ? "❚❚" : "▶"} ${action}`, title: action, ariaLabel: action });
+  draw(theme) {
+    showPlaying(this.playButton, this.playing);
+    setText(this.clock, `Epoch ${(this.step / this.stepAt(1)).toFixed(1)} · step ${this.step} · seed ${this.script.seed}`);
+    const phase = this.isSlow ? this.phases[0] : undefined;
+    this.diagram.light(phase ? [phase] : this.phases.length && (this.playing || this.way < 1) ? this.lit : []);
+    for (const stage of this.stages) {
+      stage.draw(phase && phase !== "pull" ? 1 : this.way, phase, theme);
+      if (this.sides.length > 1) setText(stage.heading, this.headingOf(stage.side));
     }
-    if (this.trial) this.drawCard();
-    const { frame, before } = this;
-    const isStill = this.way === 1 && this.drawn === frame && !this.stages.some((stage) => stage.pointer || !stage.tip.hidden);
-    if (!frame || !this.node.offsetWidth || now - (this.drawnAt ?? 0) < (isStill && this.script.setup !== "sphere" ? 500 : 30)) return;
-    Object.assign(this, { drawnAt: now, drawn: this.way === 1 && frame });
-    this.clock.textContent = `Epoch ${this.epoch.toFixed(1)} · step ${frame.step} · seed ${this.script.seed}`;
-    for (const stage of this.stages) stage.draw(before.sides[stage.side], frame.sides[stage.side], this.way, now);
-    if (this.legend.firstChild) return;
-    const { classes, known } = this.images;
-    const entries = classes.map((name, at) => el("span", {}, swatch(this.colours.palette[at]), at < known ? name : `${name} (novel)`));
-    const marks = ["● pulled: in its cluster's top α", "○ left alone", "◇ prototype", "2→0: SCM renumbered cluster 2 as 0"];
-    this.legend.append(...entries, el("span", { className: "marks" }, marks.join("   ")));
+    if (this.experiment) this.drawCard();
+    if (this.legendShows !== theme.ink) this.drawLegend(theme);
+    this.legendShows = theme.ink;
+  }
+
+  coloursOf({ palette }) {
+    return this.script.inputs.ids.map((id, at) => palette[this.script.setup === "draw" ? id : at]);
+  }
+
+  drawLegend(theme) {
+    const { inputs, method, setup } = this.script;
+    const entries = inputs.classes.map((name, at) => {
+      const picture = setup === "draw" ? null : el("img", { src: this.photos.pictures[this.photos.typical[inputs.ids[at]]], alt: "" });
+      return el("span", {}, swatch(this.coloursOf(theme)[at]), picture, at < inputs.known || method === "plain" ? name : `${name} (novel)`);
+    });
+    const marks = method === "plain" ? [] : ["● pulled", "○ left alone", "◇ prototype"];
+    this.legend.replaceChildren(...entries, ...marks.map((mark) => el("span", { className: "heading" }, mark)));
   }
 
   drawCard() {
-    const { trial } = this.bench;
-    const ends = this.epoch >= trial && this.script.sides > 1 ? this.feed.history.map((rows) => rows[trial]) : null;
-    const shows = [this.guess, Boolean(ends)].join();
-    if (shows === this.cardShows) return;
-    this.cardShows = shows;
-    const onGuess = (guess) => this.restart(() => (this.guess = guess), true);
-    this.card.replaceChildren(...experimentCard(this.experiments[this.trial], this.guess, ends, onGuess));
+    const { experiment, guess } = this;
+    const ends = this.step >= this.stepAt(experiment.epochs) ? this.sides.map(({ history }) => history[experiment.epochs].scores) : null;
+    if (this.cardShows === Boolean(ends)) return;
+    this.cardShows = Boolean(ends);
+    this.card.replaceChildren(...experimentCard(experiment, guess, ends, (at) => this.predict(at)));
   }
 
-  update({ reply }) {
-    this.feed.receive(reply);
+  predict(guess) {
+    this.guess = guess;
+    this.restart(true);
+    this.stages[0].picture.scrollIntoView({ block: "nearest" });
   }
 
   close() {
     cancelAnimationFrame(this.request);
-    this.feed.forget();
-    removeEventListener("popstate", this.follow);
     this.node.remove();
   }
 }
-
-export default (component) => keeping(Lab, component);

@@ -1,148 +1,164 @@
-// One training's picture, with its scores and what the last clustering round did.
+// One training's picture: the embedding, and what the method is doing to it.
 
-const POINT_SCALE = 16000;
-const ROUND_MARK_MS = 1600;
-const percent = (share) => `${Math.round(100 * share)}%`;
+/** The temperature by which cosines with the corners become weights, for drawing more than three dimensions. */
+const DRAWING_TEMPERATURE = 0.25;
+
+/** A frame's points and corners, in three dimensions or fewer. Beyond three, the corners go on a circle. */
+function flattened(frame) {
+  if (frame.map) return { points: frame.map, corners: [] };
+  if (frame.points[0].length === 3) return frame;
+  const circle = frame.corners.map((_, at) => [Math.sin, Math.cos].map((wave) => wave((2 * Math.PI * at) / frame.corners.length)));
+  const directions = frame.corners.map(unit);
+  const between = (point) => {
+    const odds = directions.map((corner) => Math.exp(dot(point, corner) / DRAWING_TEMPERATURE));
+    return [0, 1].map((axis) => dot(odds, circle.map((place) => place[axis])) / sum(odds));
+  };
+  const reach = norm(between(frame.corners[0]));
+  return { points: frame.points.map((point) => scaled(between(point), 1 / reach)), corners: circle };
+}
+
+/** A canvas that turns when it is dragged, or by the arrow keys. `owner.turn` is the view. */
+function turnable(label, owner, onPoint = () => {}) {
+  const canvas = el("canvas", { className: "map", tabIndex: 0, role: "img", "aria-label": label });
+  let from = null;
+  const turnBy = (dx, dy) => Object.assign(owner, { turn: dragged(owner.turn, dx, dy), wasTurned: true });
+  canvas.onpointerdown = ({ pointerId, offsetX, offsetY }) => {
+    canvas.setPointerCapture(pointerId);
+    onPoint((from = [offsetX, offsetY]));
+  };
+  canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
+    onPoint(from ? null : [x, y]);
+    if (from) turnBy(x - from[0], y - from[1]);
+    from &&= [x, y];
+  };
+  canvas.onpointerup = canvas.onpointercancel = () => (from = null);
+  canvas.onpointerleave = ({ pointerType }) => pointerType === "touch" || onPoint(null);
+  canvas.onkeydown = (event) => {
+    const by = { ArrowLeft: [-15, 0], ArrowRight: [15, 0], ArrowUp: [0, -15], ArrowDown: [0, 15] }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    turnBy(...by);
+  };
+  return canvas;
+}
+
+function drawSphere(pen, place, radius, { line }) {
+  const ring = (point) => range(49).map((at) => point(Math.cos((at * Math.PI) / 24), Math.sin((at * Math.PI) / 24)));
+  const [x, y] = place([0, 0, 0]);
+  strokePath(pen, line, 1, ring((a, b) => [x + a * radius, y + b * radius]));
+  for (const circle of [(a, b) => [a, 0, b], (a, b) => [a, b, 0], (a, b) => [0, a, b]]) {
+    strokePath(pen, line, 0.4, ring((a, b) => place(circle(a, b))));
+  }
+}
 
 class Stage {
   constructor(lab, side) {
-    Object.assign(this, { lab, side, screen: new Float32Array() });
-    this.canvas = el("canvas", { className: "map", "aria-label": "The embedding" });
+    Object.assign(this, { lab, side });
+    this.canvas = turnable("The embedding. The arrow keys turn it.", lab, (at) => (this.pointer = at));
     this.tip = el("div", { className: "tip", hidden: true });
-    this.roundNote = el("p", { className: "round" });
-    const accuracy = [["all", "All", "ink"], ["old", "Old", "known"], ["new", "New", "novel"]];
-    this.charts = [
-      new Scores(lab, "Accuracy on unlabelled images", accuracy, percent),
-      new Scores(lab, "Spread within classes ÷ between", [["nc1", "NC1", "green"]], (value) => value.toFixed(2)),
-    ];
+    this.note = el("p", { className: "round" });
     this.picture = el("div", { className: "stage" }, this.canvas, this.tip);
-    this.canvas.onpointerdown = (event) => {
-      this.canvas.setPointerCapture(event.pointerId);
-      this.pointer = this.drag = [event.offsetX, event.offsetY];
-    };
-    this.canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
-      if (this.drag) lab.turn = dragged(lab.turn, x - this.drag[0], y - this.drag[1]);
-      [this.pointer, this.drag] = this.drag ? [null, [x, y]] : [[x, y], null];
-    };
-    this.canvas.onpointerup = () => (this.drag = null);
-    this.canvas.onpointerleave = ({ pointerType }) => pointerType === "touch" || (this.pointer = null);
+    const spread = new Curve("Spread within ÷ between classes", { nc1: "NC1" }, (value) => value.toFixed(2));
+    const first = side.isPlain
+      ? new Curve("Angles between two classes", { widest: "Widest", narrowest: "Narrowest" }, degrees)
+      : new Curve("Accuracy on unlabelled images", ACCURACIES, percent);
+    this.charts = [[first, [0, side.isPlain ? 180 : 1]], [spread]];
   }
 
-  /** Draw the way from one frame to the next. */
-  draw(before, frame, way, now) {
-    const { lab } = this;
+  /** Draw the `way` from the frame before to this one. In slow motion, `phase` is the part of the method to show. */
+  draw(way, phase, theme) {
+    const { side, lab } = this;
     const { pen, width, height } = blankCanvas(this.canvas);
-    const { truth } = lab.images;
-    const solid = frame.prototypes[0].length === 3;
-    const radius = solid ? Math.min(width, height) / 2 - 24 : Math.min(width / 2 - 50, height / 2 - 30);
+    const [from, to] = [side.before, side.frame].map((frame) => (frame.flat ??= flattened(frame)));
+    const frame = phase === "pull" ? side.before : side.frame;
+    const solid = to.points[0].length === 3;
+    const radius = Math.min(width / 2 - 26, height / 2 - (solid ? 16 : 26));
     const place = (point) => {
       const [x, y, depth = 1] = solid ? turned(point, lab.turn) : point;
       return [width / 2 + x * radius, height / 2 - y * radius, depth];
     };
-    if (solid) this.drawSphere(pen, place, width, height, radius);
-    const corners = frame.prototypes.map(place);
-    drawEdges(pen, corners, solid ? "#8E98A4" : "#F0F2F5");
+    const moved = (part) => {
+      const glides = from[part].length === to[part].length && from.points[0].length === to.points[0].length;
+      return to[part].map((end, at) => place(glides ? Array.from(end, (value, axis) => value * way + from[part][at][axis] * (1 - way)) : end));
+    };
+    const [spots, corners, middle] = [moved("points"), moved("corners"), place([0, 0, 0])];
+    if (solid) drawSphere(pen, place, radius, theme);
+    if (solid) drawEdges(pen, corners, theme.muted);
+    if (phase && frame.round && corners.length) this.drawPhase(pen, phase, frame, spots, corners, theme);
 
-    const dimensions = solid ? 3 : 2;
-    if (this.screen.length !== 2 * truth.length) this.screen = new Float32Array(2 * truth.length);
-    const spots = truth.map((_, point) => {
-      const along = (at) => (before.points[at] * (1 - way) + frame.points[at] * way) / POINT_SCALE;
-      const at = point * dimensions;
-      return [...place(solid ? [along(at), along(at + 1), along(at + 2)] : [along(at), along(at + 1)]), point];
-    });
-    if (solid) spots.sort((a, b) => a[2] - b[2]);
+    const size = clamp(radius / 55, 2, 3.4);
+    const [colours, inBatch] = [lab.coloursOf(theme), new Set(frame.batch)];
     pen.lineWidth = 1.2;
-    for (const [x, y, depth, point] of spots) {
-      [this.screen[2 * point], this.screen[2 * point + 1]] = [x, y];
-      pen.fillStyle = pen.strokeStyle = lab.colours.palette[truth[point]];
-      pen.globalAlpha = 0.6 + 0.3 * depth;
+    for (const id of solid ? range(spots.length).sort((a, b) => spots[a][2] - spots[b][2]) : range(spots.length)) {
+      const [x, y, depth] = spots[id];
+      const isLit = phase === "embed" ? inBatch.has(id) : phase !== "keep" || frame.round.kept[id];
+      pen.fillStyle = pen.strokeStyle = colours[side.truth[id]];
+      pen.globalAlpha = clamp(0.65 + 0.3 * depth, 0.3, 1) * (isLit ? 1 : 0.25);
       pen.beginPath();
-      pen.arc(x, y, (solid ? 3.2 + 0.7 * depth : 2.7) * Math.min(1, radius / 170), 0, 2 * Math.PI);
-      if (frame.kept[point]) pen.fill();
+      pen.arc(x, y, Math.max(1, size * (1 + 0.2 * depth)), 0, 2 * Math.PI);
+      if (frame.round?.kept[id] ?? true) pen.fill();
       else pen.stroke();
     }
-    pen.globalAlpha = 1;
-    this.drawPrototypes(pen, frame, corners, now, [width / 2, height / 2]);
-    this.describe(frame);
-    const history = lab.feed.history[this.side] ?? [];
-    for (const chart of this.charts) chart.draw(history, frame.scores);
+    Object.assign(pen, { globalAlpha: 1, textAlign: "center" });
+    corners.forEach(([x, y], number) => {
+      if (side.isPlain) return strokePath(pen, colours[number], 2.5, [middle, [x, y]]);
+      const outward = 17 / Math.max(1, Math.hypot(x - middle[0], y - middle[1]));
+      drawDiamond(pen, [x, y], 7, theme.ink, false);
+      drawLabel(pen, number, x + (x - middle[0]) * outward, clamp(y + (y - middle[1]) * outward + 4, 12, height - 3), theme.ink, theme.paper);
+    });
+    if (["cluster", "match"].includes(phase)) this.nameClusters(pen, phase, frame.round, spots, theme);
+    this.describe(frame, spots);
+    this.drawCharts(theme);
   }
 
-  drawSphere(pen, place, width, height, radius) {
-    const ring = (point) => Array.from({ length: 49 }, (_, at) => point(Math.cos((at * Math.PI) / 24), Math.sin((at * Math.PI) / 24)));
-    strokePath(pen, this.lab.colours.grey, 1, ring((x, y) => [width / 2 + x * radius, height / 2 + y * radius]));
-    for (const circle of [(a, b) => [a, 0, b], (a, b) => [a, b, 0], (a, b) => [0, a, b]]) {
-      strokePath(pen, FADED, 1, ring((a, b) => place(circle(a, b))));
-    }
+  /** Lines from each image to its cluster's centre, from there to a prototype, or along the pull. */
+  drawPhase(pen, phase, { round, batch }, spots, corners, theme) {
+    const centres = groupMeans(spots, round.clusters, round.permutation.length);
+    const lines = {
+      cluster: () => spots.map((spot, id) => [spot, centres[round.clusters[id]]]),
+      match: () => [...new Set(round.clusters)].map((cluster) => [centres[cluster], corners[round.permutation[cluster]]]),
+      pull: () => batch.filter((id) => round.kept[id]).map((id) => [spots[id], corners[round.targets[id]]]),
+    }[phase];
+    for (const ends of lines?.() ?? []) if (ends[1]) strokePath(pen, phase === "cluster" ? theme.muted : theme.accent, { cluster: 0.3, match: 3, pull: 0.7 }[phase], ends);
   }
 
-  /** Each has its number. Just after a round, one whose cluster SCM renumbered shows the number that it came with. */
-  drawPrototypes(pen, frame, corners, now, centre) {
-    const { ink, palette } = this.lab.colours;
-    if (frame.round !== this.round) Object.assign(this, { round: frame.round, roundAt: now });
-    const fresh = !this.lab.playing || now - this.roundAt < ROUND_MARK_MS;
-    pen.textAlign = "center";
-    corners.forEach(([x, y], prototype) => {
-      const found = frame.renumbering.indexOf(prototype);
-      const marked = fresh && found !== prototype;
-      drawDiamond(pen, [x, y], marked ? 10 : 7, marked ? palette[5] : ink, false);
-      const outward = 19 / Math.max(1, Math.hypot(x - centre[0], y - centre[1]));
-      const spot = [x + (x - centre[0]) * outward * (marked ? 1.5 : 1), y + (y - centre[1]) * outward + 4];
-      drawLabel(pen, marked ? `${found}→${prototype}` : prototype, ...spot, marked ? palette[5] : ink);
+  nameClusters(pen, phase, { clusters, permutation }, spots, { ink, paper }) {
+    const taken = [];
+    groupMeans(spots, clusters, permutation.length).forEach(([x, y], cluster) => {
+      if (!clusters.includes(cluster)) return;
+      while (taken.some((other) => Math.abs(other[0] - x) < 56 && Math.abs(other[1] - y) < 13)) y += 7;
+      taken.push([x, y]);
+      drawLabel(pen, phase === "match" ? `${cluster} → ◇${permutation[cluster]}` : `cluster ${cluster}`, x, y, ink, paper);
     });
   }
 
-  describe(frame) {
-    const renumbered = frame.renumbering.filter((prototype, found) => prototype !== found).length;
-    const pulled = `${percent(frame.kept.reduce((sum, kept) => sum + kept, 0) / frame.kept.length)} are pulled`;
-    const matched = frame.scm ? `SCM renumbered ${renumbered || "no"} clusters` : "SCM is off";
-    const moved = frame.moved === null ? "" : `${matched}, ${percent(frame.moved)} of images got a new prototype, and `;
-    this.roundNote.textContent = `Round ${frame.round}: ${moved}${pulled}.`;
+  drawCharts(theme) {
+    const { side, lab } = this;
+    const [epoch, last] = [side.step / side.perEpoch, Math.max(lab.experiment?.epochs ?? 20, side.history.at(-1).epoch + Math.sign(side.step % side.perEpoch))];
+    const now = { ...side.frame.scores, x: epoch / last };
+    const rows = [...side.history.filter((row) => row.epoch < epoch).map((row) => ({ ...row.scores, x: row.epoch / last })), now];
+    for (const [chart, range] of this.charts) chart.draw(rows, now, [[0, 0], [1, last]], range ?? chart.rangeOf(rows, true), theme);
+  }
 
-    const point = this.pointer ? pointNear(this.screen, ...this.pointer) : -1;
-    this.tip.hidden = point < 0;
-    if (point < 0) return;
-    const { classes, truth, pictures } = this.lab.images;
-    const taken = classes[frame.predicted[point]] ?? "no class";
-    const lines = [
-      frame.labelled[point] ? "Has its label" : `No label; ${taken === classes[truth[point]] ? "✓" : "✗"} taken for ${taken}`,
-      frame.kept[point] ? `Pulled to prototype ${frame.targets[point]}` : "Not in its cluster's top α",
-    ];
-    const shown = [point, ...lines].join();
-    if (shown !== this.shown) {
-      const text = el("div", {}, el("b", {}, classes[truth[point]]), ...lines.map((line) => el("div", {}, line)));
-      this.tip.replaceChildren(el("img", { src: pictures[point], alt: "" }), text);
+  describe({ round, labels, takenFor }, spots) {
+    const { side, lab } = this;
+    if (round) {
+      const renumbered = round.permutation.filter((prototype, found) => prototype !== found).length;
+      const matched = side.values.scm ? `SCM renumbered ${renumbered || "no"} clusters` : "SCM is off";
+      const moved = round.churn === null ? "" : `${matched}, ${percent(round.churn)} of images got a new prototype, and `;
+      setText(this.note, `Round ${round.number}: ${moved}${percent(mean(round.kept))} are pulled.`);
     }
-    this.shown = shown;
+    const id = this.pointer ? pointNear(spots.flatMap(([x, y]) => [x, y]), ...this.pointer) : -1;
+    this.tip.hidden = id < 0;
+    if (id < 0) return;
+    const [{ classes }, { truth, row }] = [lab.script.inputs, side.items[id]];
+    const lines = [labels[id] >= 0 ? "Has its label" : `No label; ${takenFor[id] === truth ? "✓" : "✗"} taken for ${classes[takenFor[id]] ?? "no class"}`];
+    if (round) lines.push(round.kept[id] ? `Pulled to prototype ${round.targets[id]}` : "Not in its cluster's top α");
+    if ([id, ...lines].join() !== this.shown) {
+      const text = el("div", {}, el("b", {}, classes[truth]), ...lines.map((line) => el("div", {}, line)));
+      this.tip.replaceChildren(...(row === undefined ? [] : [el("img", { src: lab.photos.pictures[row], alt: "" })]), text);
+    }
+    this.shown = [id, ...lines].join();
     placeTip(this.tip, this.canvas, ...this.pointer);
-  }
-}
-
-/** Scores by epoch, up to the frame on screen. */
-class Scores {
-  constructor(lab, title, series, format) {
-    const colours = { ...lab.colours, green: lab.colours.palette[2] };
-    this.series = series.map(([key, name, colour]) => ({ key, name, colour: colours[colour], figure: el("b") }));
-    Object.assign(this, { lab, format, canvas: el("canvas", { className: "curve", "aria-label": title }) });
-    const figures = this.series.map(({ name, colour, figure }) => el("span", {}, swatch(colour), `${name} `, figure));
-    const heading = el("div", { className: "heading" }, title);
-    this.node = el("div", {}, heading, el("div", { className: "figures" }, ...figures), this.canvas);
-  }
-
-  draw(history, scores) {
-    const { pen, width, height } = blankCanvas(this.canvas);
-    const { epoch, bench } = this.lab;
-    const rows = [...history.filter((row) => row.epoch < epoch), { ...scores, epoch }];
-    const top = Math.ceil(Math.max(1, ...this.series.flatMap(({ key }) => rows.map((row) => row[key]))));
-    const spot = (at, value) => [38 + ((width - 42) * at) / Math.max(bench.trial, epoch), height - 6 - ((height - 12) * value) / top];
-    Object.assign(pen, { font: "11px sans-serif", fillStyle: "#66707C", textAlign: "right" });
-    for (const value of [0, top]) {
-      strokePath(pen, FADED, 1, [spot(0, value), [width, spot(0, value)[1]]]);
-      pen.fillText(this.format(value), 34, spot(0, value)[1] + 4);
-    }
-    for (const { key, colour, figure } of this.series) {
-      strokePath(pen, colour, 2, rows.map((row) => spot(row.epoch, row[key])));
-      figure.textContent = this.format(scores[key]);
-    }
   }
 }

@@ -9,6 +9,34 @@ function changeAddress(changes) {
   window.dispatchEvent(new CustomEvent("address-change", { detail: changes }));
 }
 
+/** Show changes in the address at once, without the server. `part` is "search", or "hash" in a file. */
+function showInAddress(changes, part = "search", isNewEntry = false) {
+  const url = new URL(location.href);
+  const parameters = new URLSearchParams(url[part].slice(1));
+  for (const [name, value] of Object.entries(changes)) value === null ? parameters.delete(name) : parameters.set(name, value);
+  url[part] = String(parameters).replaceAll("%2C", ",");
+  if (url.href !== location.href) History.prototype[isNewEntry ? "pushState" : "replaceState"].call(history, history.state, "", url);
+}
+
+/** The address of a page that lives in the browser alone, as the lab and the lesson do. */
+class OwnAddress {
+  constructor(part = "search") {
+    Object.assign(this, { part, path: location.pathname });
+  }
+
+  read() {
+    return Object.fromEntries(new URLSearchParams(location[this.part].slice(1)));
+  }
+
+  write(changes, isNewEntry = false) {
+    if (this.isCurrent) showInAddress(changes, this.part, isNewEntry);
+  }
+
+  get isCurrent() {
+    return location.pathname === this.path;
+  }
+}
+
 /** Such as "1.5,0,-2". Anything else gives null. */
 function readNumbers(text, length) {
   const numbers = (text ?? "").split(",").map((part) => (part.trim() ? Number(part) : NaN));

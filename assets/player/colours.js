@@ -12,10 +12,8 @@ function colourings(run) {
 
 /** Past its ten colours, the palette repeats lighter and then darker. */
 function shade(palette, index) {
-  const colour = palette[index % palette.length];
-  const [target, amount] = [[0, 0], [255, 0.4], [0, 0.35]][Math.floor(index / palette.length) % 3];
-  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
-  return `rgb(${channels.map((value) => Math.round(value + (target - value) * amount))})`;
+  const [level, amount] = [[0, 0], [255, 0.4], [0, 0.35]][Math.floor(index / palette.length) % 3];
+  return blended(palette[index % palette.length], level, amount);
 }
 
 function colouring(run, mode, focus, theme) {

@@ -1,62 +1,81 @@
-// Small charts with a cursor that follows the player.
+// Small charts of measures against epochs. Colours stand for classes, so lines differ by their dashes.
+
+const STROKES = { all: [3, []], old: [1.5, [6, 3]], new: [1.5, [1.5, 2.5]] };
 
 class Curve {
-  /** `series` holds [key, name, colour]; `format` writes a value. */
-  constructor(run, player, title, series, format, fromZero) {
-    Object.assign(this, { run, player, format });
-    this.series = series
-      .map(([key, name, colour]) => ({ name, colour, values: run.curves[key], figure: el("b") }))
-      .filter(({ values }) => values.every((value) => value !== null));
-    const every = this.series.flatMap(({ values }) => values);
-    const [low, high] = [Math.min(...every), Math.max(...every)];
-    this.range = fromZero ? [0, high || 1] : [Math.floor(low * 10 - 1e-9) / 10, Math.ceil(high * 10) / 10];
-    this.canvas = el("canvas", { className: "curve", "aria-label": title });
-    const figures = this.series.map(({ name, colour, figure }) => el("span", {}, swatch(colour), `${name} `, figure));
+  /** `series` maps a measure's key to its name; `format` writes a value. */
+  constructor(title, series, format) {
+    this.format = format;
+    this.series = Object.entries(series).map(([key, name], at) => ({ key, name, stroke: STROKES[key] ?? [2, at ? [6, 3] : []], figure: el("b") }));
+    this.canvas = el("canvas", { className: "curve", role: "img", "aria-label": title });
+    const figures = this.series.map(({ name, stroke, figure }) => el("span", {}, strokeSample(...stroke), `${name} `, figure));
     const heading = el("div", { className: "heading" }, title);
     this.node = el("div", { className: "chart" }, heading, el("div", { className: "figures" }, ...figures), this.canvas);
   }
 
-  draw() {
-    const { run, player, range } = this;
+  /** `rows` have the measures and a place `x` from 0 to 1. `ticks` pair places with epochs, and `now` is the row on screen. */
+  draw(rows, now, ticks, [low, high], { ink, line, muted }) {
     const { pen, width, height } = blankCanvas(this.canvas);
-    const x = (frame) => 38 + ((width - 46) * frame) / Math.max(1, run.epochs.length - 1);
-    const y = (value) => height - 18 - ((height - 26) * (value - range[0])) / (range[1] - range[0]);
-    Object.assign(pen, { font: "11px sans-serif", fillStyle: "#66707C", textAlign: "right" });
-    for (const value of range) {
-      strokePath(pen, FADED, 1, [[x(0), y(value)], [width - 8, y(value)]]);
+    const x = (place) => 38 + (width - 46) * place;
+    const y = (value) => height - 18 - ((height - 26) * (value - low)) / (high - low);
+    Object.assign(pen, { font: "11px sans-serif", fillStyle: muted, textAlign: "right" });
+    for (const value of [low, high]) {
+      strokePath(pen, line, 1, [[x(0), y(value)], [x(1), y(value)]]);
       pen.fillText(this.format(value).replace(".0%", "%"), 34, y(value) + 4);
     }
-    pen.fillText(`epoch ${run.epochs.at(-1)}`, width - 8, height - 3);
-    pen.fillText(run.epochs[0], 42, height - 3);
-    // Frames are evenly spaced, as on the slider, so early epochs may be stretched.
-    let taken = x(0);
-    for (const frame of run.epochs.some((epoch) => epoch % 1) ? run.epochs.keys() : []) {
-      if (run.epochs[frame] % 1 || x(frame) < taken + 30 || x(frame) > width - 68) continue;
-      taken = x(frame);
-      pen.fillText(run.epochs[frame], taken + 4, height - 3);
+    pen.fillText(`epoch ${ticks.at(-1)[1]}`, x(1), height - 3);
+    let taken = -Infinity;
+    for (const [place, epoch] of ticks) {
+      if (x(place) >= taken + 30 && x(place) < width - 68) pen.fillText(epoch, (taken = x(place)) + 4, height - 3);
     }
-
-    const { frame, low, way } = run.locate(player.epoch);
-    const now = x(low + way);
-    strokePath(pen, player.theme.grey, 1, [[now, 2], [now, height - 18]]);
-    for (const { colour, values, figure } of this.series) {
-      strokePath(pen, colour, 2, values.map((value, at) => [x(at), y(value)]));
-      pen.fillStyle = colour;
+    strokePath(pen, line, 1, [[x(now.x), 2], [x(now.x), height - 18]]);
+    pen.fillStyle = ink;
+    for (const { key, stroke, figure } of this.series) {
+      figure.parentNode.hidden = now[key] === null;
+      if (now[key] === null) continue;
+      pen.setLineDash(stroke[1]);
+      strokePath(pen, ink, stroke[0], rows.map((row) => [x(row.x), y(row[key])]));
       pen.beginPath();
-      pen.arc(x(frame), y(values[frame]), 3.5, 0, 2 * Math.PI);
+      pen.arc(x(now.x), y(now[key]), 3, 0, 2 * Math.PI);
       pen.fill();
-      figure.textContent = this.format(values[frame]);
+      figure.textContent = this.format(now[key]);
     }
+    pen.setLineDash([]);
+  }
+
+  /** The tenths that hold every value. */
+  rangeOf(rows, fromZero) {
+    const values = rows.flatMap((row) => this.series.map(({ key }) => row[key])).filter((value) => value !== null);
+    return [fromZero ? 0 : Math.max(0, Math.floor(Math.min(...values) * 10 - 1e-9) / 10), Math.ceil(Math.max(0.1, ...values) * 10) / 10];
   }
 }
 
-function curvesOf(run, player) {
-  const { ink, known, novel, palette } = player.theme;
-  const percent = (value) => `${(100 * value).toFixed(1)}%`;
-  const scores = [["all", "All", ink], ["old", "Old", known], ["new", "New", novel]];
-  scores.push(["by_name", "By name", palette[4]], ["balanced", "Balanced", palette[3]]);
-  const spread = `Spread within ${run.hasTruth ? "classes" : "categories"} ÷ between them`;
-  const collapse = new Curve(run, player, spread, [["nc1", "NC1", palette[2]]], (value) => value.toFixed(2), true);
-  if (!run.hasTruth) return [collapse];
-  return [new Curve(run, player, "Accuracy on unlabelled images", scores, percent, false), collapse];
+function strokeSample(width, dashes) {
+  const [sample, line] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const look = { d: "M0 4h20", stroke: "currentColor", "stroke-width": width, "stroke-dasharray": dashes.join(" ") };
+  for (const [name, value] of Object.entries(look)) line.setAttribute(name, value);
+  sample.classList.add("stroke");
+  sample.append(line);
+  return sample;
+}
+
+const ACCURACIES = { all: "All", old: "Old", new: "New" };
+
+/** A recorded run's curves. Frames are evenly spaced, as on the slider, so early epochs may be stretched. */
+class RunCurves {
+  constructor({ epochs, curves, hasTruth }) {
+    this.rows = epochs.map((epoch, at) => {
+      const measures = Object.entries(curves).map(([key, values]) => [key, values[at]]);
+      return { ...Object.fromEntries(measures), epoch, x: at / Math.max(1, epochs.length - 1) };
+    });
+    this.ticks = this.rows.filter(({ epoch }) => epoch % 1 === 0).map(({ x, epoch }) => [x, epoch]);
+    const spread = `Spread within ÷ between ${hasTruth ? "classes" : "categories"}`;
+    this.collapse = new Curve(spread, { nc1: "NC1" }, (value) => value.toFixed(2));
+    this.charts = [this.collapse];
+    if (hasTruth) this.charts.unshift(new Curve("Accuracy on unlabelled images", ACCURACIES, (value) => `${(100 * value).toFixed(1)}%`));
+  }
+
+  draw(frame, theme) {
+    for (const chart of this.charts) chart.draw(this.rows, this.rows[frame], this.ticks, chart.rangeOf(this.rows, chart === this.collapse), theme);
+  }
 }

@@ -24,6 +24,28 @@ function pressed(node, on) {
   node.setAttribute("aria-pressed", String(on));
 }
 
+function toggle(text, on, onclick) {
+  const node = button(text, text, onclick);
+  pressed(node, on);
+  return node;
+}
+
+function showPlaying(playButton, playing) {
+  const action = playing ? "Pause" : "Play";
+  if (playButton.title !== action) Object.assign(playButton, { textContent: `${playing ? "❚❚" : "▶"} ${action}`, title: action, ariaLabel: action });
+}
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** A labelled list. `options` maps each value to its words. */
+function select(label, options, value, onChange) {
+  const list = el("select", { "aria-label": label }, ...Object.entries(options).map(([each, text]) => el("option", { value: each }, text)));
+  Object.assign(list, { value, onchange: () => onChange(list.value) });
+  return el("label", { className: "group" }, label, list);
+}
+
 /** Size a canvas to its box and the screen's density, clear it, and return its context and CSS size. */
 function blankCanvas(canvas) {
   const width = canvas.clientWidth;

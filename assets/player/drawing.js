@@ -3,6 +3,19 @@
 const FADED = "#E6E9ED";
 const FIRST_TURN = [0.5, 0.35];
 
+/** The colours of player.css as they now apply to a node. On a dark page the palette is lighter. */
+function themeOf(node, { palette }) {
+  const style = getComputedStyle(node);
+  const theme = Object.fromEntries(["ink", "paper", "line", "muted", "accent"].map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
+  return { ...theme, palette: style.colorScheme === "dark" ? palette.map((colour) => blended(colour, 255, 0.28)) : palette };
+}
+
+/** A colour, such as "#0072B2", moved some of the way to a grey level. */
+function blended(colour, level, amount) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return `rgb(${channels.map((value) => Math.round(value + (level - value) * amount))})`;
+}
+
 /** A point in space as seen from `turn`, a yaw and a pitch: right, up, and towards the viewer. */
 function turned([x, y, z], [yaw, pitch]) {
   const depth = z * Math.cos(yaw) - x * Math.sin(yaw);
@@ -27,8 +40,8 @@ function drawEdges(pen, corners, colour) {
 }
 
 /** A prototype. Small groups would hide behind a filled mark. */
-function drawDiamond(pen, [x, y], radius, ink, filled) {
-  Object.assign(pen, { fillStyle: "white", strokeStyle: ink, lineWidth: radius / 4 });
+function drawDiamond(pen, [x, y], radius, ink, filled, paper = "white") {
+  Object.assign(pen, { fillStyle: paper, strokeStyle: ink, lineWidth: radius / 4 });
   pen.beginPath();
   for (const [dx, dy] of [[-1, 0], [0, -1], [1, 0], [0, 1]]) pen.lineTo(x + dx * radius, y + dy * radius);
   pen.closePath();
@@ -36,8 +49,8 @@ function drawDiamond(pen, [x, y], radius, ink, filled) {
   pen.stroke();
 }
 
-function drawLabel(pen, text, x, y, colour) {
-  Object.assign(pen, { font: "600 12px sans-serif", fillStyle: colour, strokeStyle: "white", lineWidth: 3 });
+function drawLabel(pen, text, x, y, colour, paper = "white") {
+  Object.assign(pen, { font: "600 12px sans-serif", fillStyle: colour, strokeStyle: paper, lineWidth: 3 });
   pen.strokeText(text, x, y);
   pen.fillText(text, x, y);
 }

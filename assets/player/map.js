@@ -18,6 +18,7 @@ class MapView {
     this.canvas.onpointerdown = (event) => this.press(event);
     this.canvas.onpointermove = (event) => this.move(event);
     this.canvas.onpointerup = () => this.lift();
+    this.canvas.onpointercancel = () => (this.drag = null);
     this.canvas.onpointerleave = ({ pointerType }) => pointerType === "touch" || this.pointAt(null);
     this.canvas.oncontextmenu = (event) => event.preventDefault();
     this.canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
@@ -158,7 +159,7 @@ class MapView {
     this.canvas.setPointerCapture(event.pointerId);
     const at = [event.offsetX, event.offsetY];
     const pans = this.player.tool === "pan" || event.shiftKey || event.button > 0;
-    this.drag = pans ? { last: at } : { path: [at] };
+    this.drag = pans ? { last: at } : this.player.tool ? { path: [at] } : {};
     this.tapped = event.pointerType === "touch" ? at : null;
     this.pointAt(null);
   }
@@ -169,7 +170,7 @@ class MapView {
     if (this.tapped && Math.hypot(at[0] - this.tapped[0], at[1] - this.tapped[1]) > TAP_REACH) this.tapped = null;
     if (this.drag.path) {
       this.drag.path.push(at);
-    } else {
+    } else if (this.drag.last) {
       const { camera } = this.player;
       camera.x -= (at[0] - this.drag.last[0]) / (this.unit * camera.zoom);
       camera.y -= (at[1] - this.drag.last[1]) / (this.unit * camera.zoom);

@@ -2,6 +2,8 @@
 
 const FRAMES_PER_SECOND = 3;
 const LONGEST_PLAY_SECONDS = 30;
+/** There a swipe scrolls the page, until a tool is chosen. */
+const BY_TOUCH = matchMedia("(pointer: coarse)").matches;
 
 class Player {
   /** `opening` holds parameters as the address does. A `linked` player lays the address over them, and updates it. */
@@ -10,7 +12,7 @@ class Player {
     const { buffer } = new Uint8Array(body); // A copy, because typed arrays need aligned offsets.
     this.runs = header.panels.map((panel) => new RunData(panel, buffer));
     this.stops = [...new Set(this.runs.flatMap((run) => run.epochs))].sort((a, b) => a - b);
-    Object.assign(this, { id, linked, theme: header.colours, tool: "lasso", untold: {} });
+    Object.assign(this, { id, linked, theme: header.colours, tool: BY_TOUCH ? null : "lasso", untold: {}, path: location.pathname });
     this.build(this.runs[0]);
     this.follow = () => this.show(linked ? { ...opening, ...readAddress() } : opening);
     if (linked) addEventListener("popstate", this.follow);
@@ -89,7 +91,7 @@ class Player {
       this.change({ showPictures: !this.showPictures }, { pictures: this.showPictures ? null : 1 });
     });
     this.toolButtons = Object.entries({ lasso: "Lasso", pan: "Pan" }).map(([tool, text]) => {
-      return [tool, button(text, `Drag to ${tool}`, () => this.change({ tool }))];
+      return [tool, button(text, `Drag to ${tool}`, () => this.change({ tool: BY_TOUCH && tool === this.tool ? null : tool }))];
     });
     const zoomButtons = [
       button("+", "Zoom in", () => this.zoom(1.5, 0, 0)),
@@ -98,12 +100,12 @@ class Player {
     ];
 
     this.maps = this.runs.map((run) => new (run.span ? SpanView : MapView)(run, this));
-    this.curves = this.runs.map((run) => curvesOf(run, this));
+    this.curves = this.runs.map((run) => new RunCurves(run));
     this.legends = this.runs.map(() => el("div", { className: "legend" }));
     this.gallery = new Gallery(this);
     const several = this.runs.length > 1;
     const panels = this.runs.map((run, at) => {
-      const side = el("div", { className: "side" }, ...this.curves[at].map(({ node }) => node), this.legends[at]);
+      const side = el("div", { className: "side" }, ...this.curves[at].charts.map(({ node }) => node), this.legends[at]);
       return el("div", { className: "panel" }, several ? el("h3", {}, run.title) : null, this.maps[at].node, side);
     });
     const group = (...children) => el("span", { className: "group" }, ...children);
@@ -220,6 +222,7 @@ class Player {
     });
     for (const [size, node] of this.focusButtons) pressed(node, size === this.focus.length);
     for (const [tool, node] of this.toolButtons) pressed(node, tool === this.tool);
+    this.node.classList.toggle("holds-swipes", this.tool !== null && !lead.span);
     this.colour.value = this.mode;
     pressed(this.pictureButton, this.showPictures);
     this.redraw();
@@ -234,6 +237,13 @@ class Player {
       changeAddress(this.untold);
       this.untold = {};
     }, 200);
+  }
+
+  /** While playing, the address keeps up without the server, which hears of the epoch at the next pause. */
+  showEpoch(now) {
+    if (!this.linked || now - this.shownAt < 400 || location.pathname !== this.path) return;
+    this.shownAt = now;
+    showInAddress({ epoch: this.stops[Math.round(this.time)] });
   }
 
   tellCamera() {
@@ -254,13 +264,12 @@ class Player {
     if (arrived && this.playing) this.go(this.goal);
     this.lastTick = arrived ? null : now;
 
-    const action = this.playing ? "Pause" : "Play";
-    if (this.playButton.title !== action) {
-      Object.assign(this.playButton, { textContent: `${this.playing ? "❚❚" : "▶"} ${action}`, title: action, ariaLabel: action });
-    }
+    showPlaying(this.playButton, this.playing);
+    if (this.playing) this.showEpoch(now);
     this.slider.value = this.time;
     this.clock.textContent = `Epoch ${Number(this.stops[Math.round(this.time)].toFixed(2))} of ${this.stops.at(-1)}`;
-    for (const part of [...this.maps, ...this.curves.flat(), this.gallery]) part.draw();
+    for (const part of [...this.maps, this.gallery]) part.draw();
+    this.curves.forEach((curves, at) => curves.draw(this.runs[at].locate(this.epoch).frame, themeOf(this.node, this.theme)));
     if (!arrived) this.redraw();
   }
 

@@ -54,14 +54,14 @@ class Cards {
     const path = ([left, right, level, leftLevel, rightLevel]) =>
       `M${x(left)} ${y(leftLevel)}V${y(level)}H${x(right)}V${y(rightLevel)}`;
     const drawn = (above) => branches.filter(([, , level]) => level < k + 0.5 === above).map(path).join("");
-    const title = svg("title", {}, "The tree of categories. Each branch that crosses the line is one.");
+    const title = svg("title", {}, "The tree of categories. Each stem that crosses the dashed line is one group.");
     this.tree.replaceChildren(
       title,
       svg("path", { d: drawn(false), class: "below" }),
       svg("path", { d: drawn(true), class: "above" }),
       svg("path", { d: `M0 ${y(k + 0.5)}H${TREE.width}`, class: "cut" }),
     );
-    this.cut.textContent = `${k} ${k === 1 ? "branch" : "branches"} (the model chose ${own})`;
+    this.cut.textContent = `${k} ${k === 1 ? "group" : "groups"} (the model chose ${own})`;
   }
 
   card(card) {

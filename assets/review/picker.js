@@ -9,12 +9,12 @@ class Picker {
     this.input.setAttribute("list", "names");
     this.input.oninput = () => this.sync();
     this.input.onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && this.chosen.size && this.answer.click();
-    this.answer = el("button", { type: "button", className: "primary", onclick: () => this.step("answer") });
-    this.exclude = el("button", { type: "button", onclick: () => this.step("exclude") });
+    this.answer = el("button", { type: "button", onclick: () => (this.input.value.trim() ? this.step("answer") : this.input.focus()) });
+    this.exclude = el("button", { type: "button", className: "quiet", onclick: () => this.step("exclude") });
     this.ticks = el("span", { className: "bar" });
     this.grid = el("div", { className: "tiles" });
-    const editing = data.editing ? [this.input, this.names, this.answer, this.exclude] : [];
-    this.node = el("div", {}, data.single ? null : el("div", { className: "bar" }, ...editing, this.ticks), this.grid);
+    const editing = data.editing ? [this.input, this.names, this.answer, this.ticks, this.exclude] : [this.ticks];
+    this.node = el("div", {}, data.single ? null : el("div", { className: "bar" }, ...editing), this.grid);
   }
 
   /** A step applies to the ticked images, or else to all, on any page. */
@@ -29,7 +29,7 @@ class Picker {
     if (!this.data.editing) return;
     const which = this.chosen.size ? `${count(this.chosen.size)} ticked` : `all ${count(this.data.editing.rows.length)}`;
     const busy = tab.unsaved.length > 0;
-    Object.assign(this.answer, { textContent: `Name ${which}`, disabled: busy || !this.input.value.trim() });
+    Object.assign(this.answer, { textContent: `Name ${which}`, disabled: busy, className: this.input.value.trim() ? "primary" : "" });
     Object.assign(this.exclude, { textContent: `Exclude ${which}`, disabled: busy });
   }
 

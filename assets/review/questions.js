@@ -19,12 +19,12 @@ class Questions {
       action("Exclude", "Del", () => this.settle("exclude")),
       action("Enlarge", "+", () => this.enlarge()),
     );
-    this.side = el("div", {}, el("div", { className: "naming" }, this.input, this.matches), this.options, this.actions);
+    this.side = el("div", {}, el("div", { className: "naming" }, this.input, this.matches), this.actions, this.options);
     this.node = el(
       "div",
       { className: "questions" },
-      this.progress,
       el("div", { className: "question" }, this.subject, this.side),
+      this.progress,
     );
     this.listen = (event) => this.press(event);
     document.addEventListener("keydown", this.listen, true);

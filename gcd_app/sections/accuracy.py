@@ -32,13 +32,8 @@ def per_class(run: Run) -> None:
     rows = library.derived(_verdicts, run, epoch).sort_values(by, ascending=ascending, kind="stable")
     scores = run.measures(epoch)
     measured = {title: scores[key] for key, (title, _) in style.SCORES.items() if scores[key] is not None}
-    st.markdown(" · ".join(f"{title} **{value:.1%}**" for title, value in measured.items()))
-    st.caption(
-        "All, Old and New first match each category to a class. *By name* does not: it is the share of the known "
-        "classes' images that got their own name. *Balanced* is All with every class counting equally."
-    )
     chosen = int(controls.chosen("class", {str(index): name for index, name in rows["class"].items()}))
-    left, right = st.columns([5, 4])
+    left, right = st.columns(2)
     with left:
         tally = ", ".join(f"{count} {kind}" for kind, count in rows["verdict"].value_counts().items())
         chart(
@@ -46,12 +41,17 @@ def per_class(run: Run) -> None:
             f"Each bar is the share of a class's unlabelled images that are in its category. Classes: {tally}. "
             "Click a bar for its verdict and images.",
             "accuracy-by-class",
-            lambda point: {"class": rows.index[round(point["x"])]},
+            lambda point: {"class": rows.index[round(point["x"])], "cell": None},
+        )
+        st.markdown(" · ".join(f"{title} **{value:.1%}**" for title, value in measured.items()))
+        st.caption(
+            "All, Old and New first match each category to a class. *By name* does not: it is the share of the known "
+            "classes' images that got their own name. *Balanced* is All with every class counting equally."
         )
     with right:
+        images = classes.images_of(run, epoch, chosen)
+        gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.captions, run, epoch), most=10)
         _verdict(run, epoch, rows, chosen)
-    images = classes.images_of(run, epoch, chosen)
-    gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.captions, run, epoch), most=24)
 
     focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
     history, colours = classes.accuracy_history(run), style.class_colours(len(names.names), focus)
@@ -79,6 +79,16 @@ def _verdict(run: Run, epoch: int, rows: pd.DataFrame, chosen: int) -> None:
         )
 
 
+def _opening_cell(counts: np.ndarray, shown: list[int]) -> tuple[int, int]:
+    """The commonest mistake of the class that is chosen, or else that between any two classes."""
+    chosen = controls.whole_number("class", range(max(shown) + 1))
+    if chosen not in shown:
+        return classes.worst_confusion(counts[:, : len(shown)])
+    row = shown.index(chosen)
+    mistakes = np.where(np.arange(counts.shape[1]) == row, 0.5, counts[row])
+    return row, int(mistakes.argmax())
+
+
 def confusion(run: Run) -> None:
     names = classes.classes_of(run)
     epoch = view.epoch_slider(run.epochs)
@@ -86,7 +96,7 @@ def confusion(run: Run) -> None:
     shown = names.sample(classes.MOST_SHOWN)
     columns = [*shown, len(names.names)] if counts[:, -1].any() else shown
     titles, part = [*names.names, "no class"], counts[np.ix_(shown, columns)]
-    row, column = controls.cell("cell", part.shape) or classes.worst_confusion(part)
+    row, column = controls.cell("cell", part.shape) or _opening_cell(part, shown)
     left, right = st.columns([3, 2])
     with left:
         down, across = ([titles[at] for at in axis] for axis in (shown, columns))

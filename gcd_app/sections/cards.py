@@ -20,7 +20,7 @@ _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {
     "New first": (["kind", "images"], False),
     "Largest": (["images"], False),
-    "Least cohesive": (["cohesion"], True),
+    "Most mixed": (["cohesion"], True),
     "Likely merges": (["similarity"], False),
     "By name": (["category"], True),
 }
@@ -48,6 +48,7 @@ def cards(run: Run) -> None:
     components.mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree}, key)
     with st.expander("All categories as a table"):
         table(seen.table, "categories")
+        st.caption("*Cohesion* is how alike a category's images look to the model, up to 1.")
 
 
 def _tree(run: Run) -> dict[str, Any]:
@@ -64,10 +65,7 @@ def _chosen(run: Run, seen: Overview) -> list[int]:
         shown = controls.page_of(rows.index.to_numpy(), _PER_PAGE, "-card", "Cards")
         download("One row per image (CSV)", lambda: to_csv(run.predictions()), "predictions.csv")
     how = "Type a name on a card. Drag one card onto another to merge them. " if library.is_editable(run) else ""
-    st.caption(
-        f"{how}*Cohesion* is how alike a category's images look to the model, up to 1. *Borderline* images look "
-        "nearly as much like another category."
-    )
+    st.caption(f"{how}*Borderline* images look nearly as much like another category.")
     return shown.tolist()
 
 
@@ -114,7 +112,7 @@ def _packed(run: Run, seen: Overview, shown: list[int]) -> list[dict[str, Any]]:
                 "id": int(index),
                 "name": name,
                 "badge": badge,
-                "figures": f"{counted(len(members), 'image')}, {checked:,} checked · cohesion {row['cohesion']:.2f}",
+                "figures": f"{counted(len(members), 'image')}, {checked:,} checked",
                 "suggestions": namer.suggest([members])[0] if may_suggest else [],
                 "typical": components.tile_data(run, members[:_PER_ROW]),
                 "borderline": components.tile_data(run, members[_PER_ROW:][::-1][:_PER_ROW]),

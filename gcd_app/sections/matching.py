@@ -25,15 +25,15 @@ def overlaps(run: Run) -> None:
     epoch = view.epoch_slider(run.rounds[1:], ROUND, default=0)
     counts, ids = library.derived(rounds.shown_overlaps, run, epoch)
     chosen = controls.cell("cell", (2, len(ids), len(ids))) or (1, *classes.worst_confusion(counts[1]))
-    for at, (side, shown) in enumerate(
-        zip(st.columns(2), library.derived(blocks.overlaps, run, epoch, chosen), strict=True)
-    ):
-        with side:
+    *sides, beside = st.columns([4, 4, 2.2])
+    for at, shown in enumerate(library.derived(blocks.overlaps, run, epoch, chosen)):
+        with sides[at]:
             chart(shown.figure, f"{shown.caption} Click any cell.", shown.name, partial(_cell, at))
     (current, previous), row, column = rounds.with_previous(run, epoch), ids[chosen[1]], ids[chosen[2]]
     axis, assigned = (RENUMBERED, current.targets) if chosen[0] else (FOUND, current.clusters)
     images = np.flatnonzero((assigned == row) & (previous.targets == column))
-    gallery(run, images, f"{axis} {row}, prototype last round {column}", partial(rounds.class_names, run), most=24)
+    with beside:
+        gallery(run, images, f"{axis} {row}, prototype last round {column}", partial(rounds.class_names, run), most=6)
 
 
 def tables(run: Run) -> None:

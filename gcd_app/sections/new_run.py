@@ -8,11 +8,12 @@ import pandas as pd
 import streamlit as st
 
 from gcd_app import address, controls, launcher, library
-from gcd_app.sections import reading
+from gcd_app.sections import folder_picker, reading
 from gcd_app.text import counted, plain, reporting
 from gcd_app.widgets import table, typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
+from gcd_core.data.benchmarks import BUNDLED
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
@@ -20,29 +21,46 @@ from gcd_core.settings import catalogue, schema
 
 _TRAIN, _SWEEP, _IMPORT = "train", "sweep", "import"
 _TASKS = {_TRAIN: "Train a model", _SWEEP: "Sweep settings", _IMPORT: "Load a checkpoint"}
-_IMAGES = {"folder": "A folder", "zip": "Upload a zip", "demo": "The demo"}
-_LABELS = {"folders": "Class folders", "table": "A table", "upload": "Upload a table", "split": "Benchmark split"}
+_IMAGES = {"folder": "A folder", "zip": "Upload a zip", "demo-photos": "Demo photos", "demo": "Demo clothes"}
+_LABELS = {
+    "folders": "From the subfolders' names",
+    "none": "None",
+    "table": "A table on this computer",
+    "upload": "Upload a table",
+    "split": "Benchmark split: hide some labels, and score",
+}
+_MORE = ("task", "method", "k", "epochs", "size", "backbone", "more", "name")
 _TABLE_TYPES = ["csv", "tsv", "txt", "xlsx", "jsonl", "json", "parquet"]
 _ANY = 1_000_000
 
 
-def form() -> None:
-    left, right = st.columns(2, gap="large")
-    with left:
+def page() -> None:
+    """The form, and beside it all that it sets going, so that a click's result is in view."""
+    left, right = st.columns([5, 6], gap="large")
+    with left, reporting():
         source = _source()
+        with controls.panel("More settings", _MORE):
+            task = controls.segments("What to do", "task", _TASKS)
+            overrides = _settings(trains=task != _IMPORT)
+            more = []
+            if task == _SWEEP:
+                more = _grid(overrides)
+                source = _scored_on(source)
+            elif task == _IMPORT:
+                more = _checkpoints()
+            name = controls.text("Name", "name", placeholder="Optional")
+        with right, reporting():
+            _launch(task, source, overrides, more, name)
     with right:
-        task = controls.segments("What to do", "task", _TASKS)
-        overrides = _settings(trains=task != _IMPORT)
-        more = []
-        if task == _SWEEP:
-            more = _grid(overrides)
-            source = _scored_on(source)
-        elif task == _IMPORT:
-            more = _checkpoints()
-        name = controls.text("Name", "name", placeholder="Optional")
+        launcher.job_list()
+
+
+def _launch(task: str, source: Source | None, overrides: dict[str, Any], more: list[str], name: str) -> None:
     if source is None or (task != _TRAIN and not more):
         missing = "images" if source is None else {_SWEEP: "values", _IMPORT: "checkpoint files"}[task]
-        st.info(f"Choose the {missing} to go on.")
+        if address.get("labels") in ("table", "upload") and source is None:
+            missing = "images and the table"
+        st.info(f"Choose the {missing} to go on. You will see how they were read before anything starts.")
         return
     stem = (
         Path(address.get("zip-name") if address.get("images") == "zip" else source.data).stem[:40].lstrip(".") or "run"
@@ -69,8 +87,8 @@ def form() -> None:
         )
     if checked and task != _IMPORT:
         _report(checked, each=task == _SWEEP)
-    st.caption("The same from a terminal:")
-    st.code(commands.shown(words), "bash", wrap_lines=True)
+    with actions, st.popover("The same from a terminal", type="tertiary"):
+        st.code(commands.shown(words), "bash", wrap_lines=True)
 
 
 def _check_name(out: Path, task: str) -> None:
@@ -96,22 +114,20 @@ def _check(words: list[str]) -> dict[str, Any]:
 
 def _source() -> Source | None:
     origin = controls.segments("Images", "images", _IMAGES)
-    if origin == "demo":
-        return Source("demo")
+    if origin in BUNDLED:
+        return Source(origin)
     if origin == "folder":
         others = "Or a Parquet file of images, or a NumPy file."
-        text = controls.text("Folder on this computer", "folder", placeholder="~/photos", help=others)
-        data = typed_path(text) if text else None
+        data = folder_picker.field("Folder on this computer", "folder", placeholder="~/photos", help=others)
     else:
         data = launcher.uploader("Zip of images", "zip", ["zip"])
 
-    kind = controls.segments("Labels", "labels", _LABELS)
+    kind = controls.select("Labels (optional)", "labels", _LABELS)
     labels, known = None, None
+    if kind == "none":
+        return None if data is None else Source(str(data), class_level=0 if data.is_dir() else None)
     if kind == "folders":
-        st.caption(
-            "One subfolder per known class. The other images lie loose, or in a subfolder named *unlabelled*. "
-            "With no labels at all, Auto sorts the images by itself."
-        )
+        st.caption("A subfolder's name labels the images in it. Loose images, and those in *unlabelled*, get none.")
     elif kind == "split":
         halved = "The first by name. Half of their images keep a label."
         known = controls.number("Known classes", "known", range(_ANY), 1, help=halved)
@@ -137,19 +153,18 @@ def _settings(trains: bool) -> dict[str, Any]:
             "K, the number of categories", "k", range(2, _ANY), placeholder="Estimate it"
         )
     if trains:
-        with controls.panel("More settings", ["epochs", "size", "backbone", "more"]):
-            with st.container(horizontal=True):
-                chosen["epochs"] = controls.optional_number("Epochs", "epochs", range(1, _ANY), placeholder="Default")
-                chosen["image_size"] = controls.optional_number(
-                    "Image size", "size", range(28, _ANY), step=14, placeholder="Default"
-                )
-                chosen["backbone"] = controls.text(
-                    "Backbone", "backbone", placeholder="Default", help="dinov2-small alone is the light choice."
-                )
-            others = controls.text(
-                "Any other setting, one NAME=VALUE per line", "more", lines=True, placeholder="alpha=0.8\nseed=1"
+        with st.container(horizontal=True):
+            chosen["epochs"] = controls.optional_number("Epochs", "epochs", range(1, _ANY), placeholder="Default")
+            chosen["image_size"] = controls.optional_number(
+                "Image size", "size", range(28, _ANY), step=14, placeholder="Default"
             )
-            chosen |= schema.parse_assignments([line for line in others.splitlines() if line.strip()])
+            chosen["backbone"] = controls.text(
+                "Backbone", "backbone", placeholder="Default", help="dinov2-small alone is the light choice."
+            )
+        others = controls.text(
+            "Any other setting, one NAME=VALUE per line", "more", lines=True, placeholder="alpha=0.8\nseed=1"
+        )
+        chosen |= schema.parse_assignments([line for line in others.splitlines() if line.strip()])
     return {name: value for name, value in chosen.items() if value}
 
 
@@ -195,10 +210,11 @@ def _report(plan: dict[str, Any], each: bool) -> None:
         "Skipped": f"{len(plan['skipped']):,}",
         "Duplicates": f"{sum(len(names) - 1 for names in plan['duplicates']):,}",
         "First run, about" if each else "Time, about": launcher.duration(plan["seconds"]),
-        "Disk for the cache": f"{plan['cache_bytes'] / 1e9:.1f} GB",
+        "Disk": f"{plan['cache_bytes'] / 1e9:.1f} GB",
     }
-    for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
-        column.metric(label, value)
+    with st.container(horizontal=True):
+        for label, value in figures.items():
+            st.metric(label, value, width="content")
     reading.report(plan)
     for note in plan["notes"]:
         st.info(plain(note))

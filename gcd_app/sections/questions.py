@@ -17,14 +17,17 @@ from gcd_core.runs.reader import Run
 from gcd_core.support.labels import is_placeholder
 
 _AHEAD = 3
-_KINDS = {"unnamed": "Sheets for unnamed groups", "always": "Always sheets", "never": "One image at a time"}
+_KINDS = {"unnamed": "Many at once for unnamed groups", "always": "Always many at once", "never": "One image at a time"}
 
 
 def ask(run: Run) -> None:
-    kind = controls.segments("Show", "sheets", _KINDS, label_visibility="collapsed")
+    question, choice = st.container(), st.container()
+    with choice:
+        kind = controls.segments("How to ask", "sheets", _KINDS)
     seen, state, turns = steps.seen(run), run.state, steps.turns(run)
     upcoming = questions.upcoming(run.model, state, _AHEAD, kind, turns.first, turns.skipped)
-    _show(run, f"ask-{kind}", seen, upcoming, *_naming_progress(state))
+    with question:
+        _show(run, f"ask-{kind}", seen, upcoming, *_naming_progress(state))
 
 
 def check(run: Run) -> None:

@@ -10,10 +10,10 @@ from gcd_core.runs.reader import Run
 
 
 def tools(run: Run) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.sidebar:
         if library.namer(run).model:
             _name_list(run)
-        if run.manifest.input in ("images", "vectors") and not run.is_preview:
+        if run.manifest.input in ("images", "vectors") and not run.is_preview and run.store.read().edits:
             job = jobs.job_for(library.home(), run.path / REFINED)
             running = job is not None and job.state == "running"
             st.fragment(_refine, run_every=2.0 if running else None)(run, running)

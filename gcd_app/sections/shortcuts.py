@@ -11,6 +11,8 @@ from gcd_core.export import blocks
 from gcd_core.export.figures import charts, style
 from gcd_core.runs.reader import Run
 
+_WITH_SSR = "Shortcut suppression (SSR) pulls images predicted as known to the right, and pushes novel ones left."
+
 
 def views(runs: dict[str, Run]) -> None:
     lead = next(iter(runs.values()))
@@ -55,6 +57,6 @@ def bank(runs: dict[str, Run]) -> None:
                 charts.histograms(
                     groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1)
                 ),
-                "Shortcut suppression (SSR) pulls images predicted as known to the right, and pushes novel ones left.",
+                _WITH_SSR if run.settings.get("ssr") else "This run did not use shortcut suppression (SSR).",
                 f"bank:{title}",
             )

@@ -9,6 +9,7 @@ import streamlit as st
 from gcd_app import address, controls, launcher, library
 from gcd_app.text import counted, plain
 from gcd_app.widgets import Point, chart, table
+from gcd_core import jobs
 from gcd_core.analysis import tradeoffs
 from gcd_core.cli import commands
 from gcd_core.data.benchmarks import BUNDLED
@@ -25,6 +26,8 @@ from gcd_core.support.files import assets
 
 _FIRST = ("beta", "alpha", "T", "gamma", "k")
 _FIELD_SETS = {
+    "demo-photos": "the 600 demo photos, which were chosen because training helps on them",
+    "demo": "2,000 photos of clothes (Fashion-MNIST)",
     "grocery": "2,640 phone photos of 81 groceries (Klasson, Zhang and Kjellström, 2019)",
     "butterflies": "595 photos of 10 butterfly species (Wang, Markert and Everingham, 2009)",
     "bloodcells": "1,200 micrographs of 8 blood cell types (Acevedo et al., 2020)",
@@ -61,8 +64,8 @@ def one_setting(sweep: Sweep) -> None:
         how = "Means over seeds at the last epoch, with one standard deviation. Click a point to see its runs."
         chart(found.scores, how, f"setting:{name}", _point)
     with right:
-        chart(found.last_and_best, f"{found.overshoot} No real user can pick the best epoch.", "final-and-best")
-    _runs_of_point(sweep, rows)
+        if not _runs_of_point(sweep, rows):
+            chart(found.last_and_best, f"{found.overshoot} No real user can pick the best epoch.", "final-and-best")
     table(found.table, f"accuracy-by-{name}")
 
 
@@ -88,14 +91,17 @@ def pareto(sweep: Sweep) -> None:
     _varied(sweep, at_least=1)
     figure = library.derived(sweeps.pareto, sweep)
     st.markdown(f"**{plain(tradeoffs.trade_off(sweep.results, sweep.varied))}**")
-    chart(
-        figure,
-        "Each point is one combination of settings, averaged over seeds. On the Pareto front, no other does better "
-        "on both known and novel classes. Click a point to see its runs.",
-        "pareto",
-        _point,
-    )
-    _runs_of_point(sweep, sweep.results)
+    left, right = st.columns([3, 2])
+    with left:
+        chart(
+            figure,
+            "Each point is one combination of settings, averaged over seeds. On the Pareto front, no other does better "
+            "on both known and novel classes. Click a point to see its runs.",
+            "pareto",
+            _point,
+        )
+    with right:
+        _runs_of_point(sweep, sweep.results)
 
 
 def results(sweep: Sweep) -> None:
@@ -146,39 +152,44 @@ def _point(point: Point) -> dict[str, str]:
     return {"point": point["customdata"][0] if isinstance(point["customdata"], list) else point["customdata"]["0"]}
 
 
-def _runs_of_point(sweep: Sweep, shown: pd.DataFrame) -> None:
-    """The runs behind a clicked point. For each seed: its curves, its command, and a way to see its maps."""
+def _runs_of_point(sweep: Sweep, shown: pd.DataFrame) -> bool:
+    """The runs behind a clicked point, if there is one. For each seed: its curves, and a way to see its maps."""
     cell = address.get("point")
     clicked = shown[shown["cell"] == cell]
     if clicked.empty:
         if cell:
             controls.not_on_offer("point", "Click another.")
-        return
+        return False
     same = tradeoffs.hold(sweep.results, clicked[sweep.varied].iloc[0].dropna().to_dict())
-    controls.segments("Seed", "point", dict(zip(same["cell"], same["seed"].astype(str), strict=True)))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        controls.segments("Seed", "point", dict(zip(same["cell"], same["seed"].astype(str), strict=True)))
+        st.button("Close", type="tertiary", on_click=address.change, args=({"point": None},))
+    _maps_of(sweep, cell)
+    caption = plain(f"The run with {tradeoffs.held_text(clicked[[*sweep.varied, 'seed']].iloc[0].dropna())}.")
+    chart(charts.accuracy(sweep.history[sweep.history["cell"] == cell]), caption, "cell")
+    return True
+
+
+def _maps_of(sweep: Sweep, cell: str) -> None:
     settings, source = sweep.cells[cell], Source.from_origin(sweep.origin)
-    has_maps = settings["record"] == "full" and (sweep.run_folder(cell) / SUMMARY).exists()
-    overrides = commands.departures({**settings, "record": "full"}, sweep.method_info(settings["method"]))
-    with st.container(border=True):
-        left, right = st.columns([3, 2], vertical_alignment="center")
-        with left:
-            chart(
-                charts.accuracy(sweep.history[sweep.history["cell"] == cell]),
-                f"The run with seed {settings['seed']}.",
-                "cell",
-            )
-        if source.on_disk and not read_only.is_on():
-            right.code(commands.shown(commands.arguments("train", source, overrides, "RUN")), "bash", wrap_lines=True)
-        if has_maps:
-            wanted = {"run": library.name_of(sweep.run_folder(cell))}
-            right.page_link("pages/evolution.py", label=":primary[**Open this run →**]", query_params=wanted)
-        elif _can_train(source, settings["method"]):
-            asked = right.button("Train it with maps", type="primary", help="This sweep kept measures only.")
-            if asked:
-                launcher.train(source, overrides, library.home() / f"{sweep.path.name}-{cell}")
-                address.go("train", address.as_left("train"))
-
-
-def _can_train(source: Source, method: str) -> bool:
-    at_hand = source.on_disk and (source.data in BUNDLED or Path(source.data).exists())
-    return at_hand and method in catalogue.installed() and not read_only.is_on()
+    again = library.home() / f"{sweep.path.name}-{cell}"
+    job = jobs.job_for(library.home(), again)
+    for folder in [sweep.run_folder(cell)] * (settings["record"] == "full") + [again]:
+        if (folder / SUMMARY).exists():
+            wanted = {"run": library.name_of(folder)}
+            st.page_link("pages/evolution.py", label=":primary[**Open this run →**]", query_params=wanted)
+            return
+    if read_only.is_on() or not source.on_disk:
+        return
+    if job is not None:
+        launcher.job_list(lambda each: each.out == again)
+    elif source.data not in BUNDLED and not (Path(source.data).is_absolute() and Path(source.data).exists()):
+        st.caption("This sweep's images are not on this computer, so it cannot be trained again here.")
+    else:
+        overrides = commands.departures({**settings, "record": "full"}, sweep.method_info(settings["method"]))
+        with st.container(horizontal=True):
+            if settings["method"] in catalogue.installed() and st.button("Train it with maps", type="primary"):
+                launcher.train(source, overrides, again)
+                st.rerun()
+            with st.popover("Its command", type="tertiary"):
+                st.code(commands.shown(commands.arguments("train", source, overrides, "RUN")), "bash", wrap_lines=True)

@@ -47,16 +47,20 @@ def background_accuracy(runs: Mapping[str, Run]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def right_on_probes(run: Run) -> np.ndarray:
+    """(images, 3) Whether it named the original, the weak view and the patched one rightly."""
+    probes = run.probes()
+    return np.asarray(class_of_category(run, run.epochs[-1])[probes.category] == run.truth[probes.rows, None])
+
+
 def most_informative_probe(runs: Sequence[Run]) -> int:
-    """Of the images that only one of two runs gets right, the one whose patched view differs most."""
+    """An image that two runs name rightly, until patches mislead one of them. Among equals, the most patched."""
     if len(runs) < 2 or not runs[0].has_truth:
         return 0
-    right = []
-    for run in runs:
-        probes = run.probes()
-        right.append(class_of_category(run, run.epochs[-1])[probes.category[:, 0]] == run.truth[probes.rows])
-    patching = np.abs(probes.pixels[:, 2].astype(float) - probes.pixels[:, 1]).mean(axis=(1, 2, 3))
-    return int(np.lexsort((patching, right[0] != right[1]))[-1])
+    first, second = map(right_on_probes, runs[:2])
+    pixels = runs[0].probes().pixels.astype(float)
+    patching = np.abs(pixels[:, 2] - pixels[:, 1]).mean(axis=(1, 2, 3))
+    return int(np.lexsort((patching, (first & second)[:, :2].sum(axis=1), first[:, 2] != second[:, 2]))[-1])
 
 
 def probe_verdicts(run: Run, probes: Probes, at: int) -> list[str]:

@@ -119,6 +119,8 @@ def effect(results: pd.DataFrame, names: Sequence[str], score: str = "all") -> s
     best, worst = means[score].idxmax(), means[score].idxmin()
     high, low = means.at[best, score], means.at[worst, score]
     ends = f"from {low:.1f} at {_where(means, worst, names)} to {high:.1f} at {_where(means, best, names)}"
+    if np.isclose(low, high):
+        return f"No effect: {title} is {low:.1f} at every value."
     if means["seeds"].max() < 2:
         return f"{title} goes {ends}. With one seed each, that may be chance."
     if not _differs(means[score], means[f"{score}_sd"], means["seeds"]):
@@ -144,7 +146,12 @@ def trade_off(results: pd.DataFrame, varied: Sequence[str]) -> str:
         departures = [name for name in varied if means.at[row, name] != usual.get(name)]
         return _where(means, row, departures) or "the usual settings"
 
+    if ties := [SCORES[score] for score in ("old", "new") if np.isclose(np.ptp(means[score]), 0)]:
+        return f"No trade-off: the settings have no effect on {' or '.join(ties)}."
     if old == new:
+        tied = np.isclose(means[["old", "new"]], means.loc[old, ["old", "new"]].astype(float)).all(axis=1).sum() - 1
+        if tied:
+            return f"No trade-off: {tied + 1} combinations tie for the highest Old and New."
         return f"No trade-off: both Old and New are highest at {where(old)}."
     gain, loss = (means.at[new, score] - means.at[old, score] for score in ("new", "old"))
     sentence = f"New is highest at {where(new)}, and Old at {where(old)}. "

@@ -91,9 +91,6 @@ def build_parser() -> argparse.ArgumentParser:
     app.add_argument("--allow", type=Path, **_REPEATABLE, metavar="DIR", help="with --host: a folder it may read")
     app.add_argument("--proxy-host", **_REPEATABLE, metavar="NAME", help="the host name of a proxy in front of the app")
     app.add_argument("--read-only", action="store_true", help="only show runs: no writing, jobs or typed paths")
-    app.add_argument(
-        "--lab-workers", type=int, metavar="N", help="most lab trainers at a time (default: 4, or 0 with --read-only)"
-    )
     return parser
 
 

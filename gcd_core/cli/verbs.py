@@ -229,8 +229,6 @@ def _app(options: Namespace, progress: Progress) -> None:
     environment = {**os.environ, RUNS_VARIABLE: str(runs.absolute())}
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(app_home() / "app.py")]
     command += [f"--server.address={host}", f"--server.port={port}", "--browser.gatherUsageStats=false"]
-    if options.lab_workers is not None:
-        environment[jobs.LAB_WORKERS_VARIABLE] = str(max(0, options.lab_workers))
     if options.read_only:
         environment[read_only.VARIABLE] = "1"
         command += ["--server.maxUploadSize=0", "--client.showErrorDetails=none"]

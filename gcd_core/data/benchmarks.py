@@ -1,4 +1,4 @@
-"""The standard GCD datasets, in the layouts in which they are distributed, and our two samples of Fashion-MNIST.
+"""The standard GCD datasets, in the layouts in which they are distributed, and the bundled ones.
 
 Each reader returns the training images in the dataset's own order, on which the standard labelled half depends.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from scipy.io import loadmat
 
@@ -47,7 +48,7 @@ FASHION_CLASSES = (
 _GCD_IMAGENET_100 = "2e09e0476245625a972f82316788e85f"
 """The digest of the WordNet ids that GCD's code draws, in order."""
 SUGGESTED = {"image_size": 112, "backbone": "dinov2-small"}
-"""Four times the images' own size, since more would add nothing, and one small download."""
+"""No bundled image is larger, and the backbone is one small download."""
 
 SHORTCUT_IMAGES = 1500
 TIED_SHARE = 0.8
@@ -202,6 +203,14 @@ def demo() -> Listing:
     return Listing(items, list(FASHION_CLASSES), list(FASHION_CLASSES[:5]), suggested=dict(SUGGESTED))
 
 
+def demo_photos() -> Listing:
+    """60 colour photos of each of ten fruits and vegetables; the first five classes are known."""
+    table = pd.read_parquet(assets() / "demo" / "photos.parquet")
+    classes = table["class"].unique().tolist()
+    items = [Item(name, webp, truth=truth) for name, truth, webp in table.itertuples(index=False)]
+    return Listing(items, classes, classes[:5], suggested=dict(SUGGESTED))
+
+
 def shortcuts() -> Listing:
     """Garments on five backgrounds. Each background is tied to one known and one novel class.
 
@@ -235,4 +244,4 @@ def _on_background(garment: np.ndarray, scene: int, rng: np.random.Generator) ->
     return np.asarray(canvas.round(), dtype=np.uint8)
 
 
-BUNDLED = {"demo": demo, "shortcuts": shortcuts}
+BUNDLED = {"demo": demo, "demo-photos": demo_photos, "shortcuts": shortcuts}

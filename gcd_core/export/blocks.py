@@ -1,8 +1,8 @@
-"""Figures with their captions, as plain values. The pages, the tour and the lesson's file all draw these."""
+"""Figures with their captions, as plain values. They are cached, and the pages draw them."""
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ SPAN_CAPTION = (
     "A true projection, unlike t-SNE: images on the flat through these classes' prototypes, up to 150 per class. "
     "Collapse gathers each class at a corner, and images in the middle went to some other prototype."
 )
-_MOST_TILES = 12
 _VIEWS = ("Original", "Weak view", "Patched view")
 
 
@@ -53,19 +52,11 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Player:
-    title: str
-    run: Run
-    opening: Mapping[str, str] = field(default_factory=dict)
-    span: Sequence[int] = ()
-
-
-@dataclass(frozen=True)
 class Columns:
     columns: "list[list[Block]]"
 
 
-Block = Words | Chart | Pictures | Player | Columns
+Block = Words | Chart | Pictures | Columns
 
 
 def simplex(k: int) -> list[Block]:
@@ -142,15 +133,6 @@ def selection_text(run: Run, epoch: int) -> Words:
     if kept and dropped:
         words += f" Of those, **{kept:.0%}** are of their cluster's commonest class; of the rest, **{dropped:.0%}**."
     return Words(words)
-
-
-def selection(run: Run, epoch: int, prototype: int) -> Columns:
-    """The first images of one cluster that top-α kept, and the first that it dropped."""
-    columns: list[list[Block]] = []
-    for heading, rows in zip(("Kept", "Dropped"), rounds.kept_and_dropped(run.round(epoch), prototype), strict=True):
-        tiles = of_rows(run, rows[:_MOST_TILES], rounds.class_names(run, rows[:_MOST_TILES]))
-        columns.append([Pictures(f"{heading}: {len(tiles)} of {len(rows)}", tiles)])
-    return Columns(columns)
 
 
 def probed(runs: Mapping[str, Run], at: int) -> Columns:

@@ -14,7 +14,6 @@ import pandas as pd
 
 from gcd_core.analysis import classes
 from gcd_core.analysis.overview import describe, scores
-from gcd_core.evaluate.measures import SCORES
 from gcd_core.export.figures import style
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
@@ -74,6 +73,8 @@ def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, 
     if span:
         epochs = classes.key_epochs(run.frames, _SPAN_FRAMES)
         rows, points, prototypes = classes.spans(run, span, epochs)
+        reach = max(np.linalg.norm(each, axis=2).max() for each in (points, prototypes))
+        points, prototypes = points / reach, prototypes / reach
     else:
         rows = np.flatnonzero(run.images["mapped"])
         epochs = classes.key_epochs(run.frames, max(2, _POINT_FRAMES // len(rows)))
@@ -96,7 +97,7 @@ def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, 
         "knownClasses": groups.known,
         "samples": {count: groups.sample(count) for count in (3, 10)},
         "classOf": [classes.class_of_category(run, epoch).tolist() for epoch in epochs],
-        "curves": {name: [each.get(name) for each in measures] for name in (*SCORES, "nc1")},
+        "curves": {name: [each.get(name) for each in measures] for name in ("all", "old", "new", "nc1")},
         "positions": body.put(points.clip(-1, 1) * 32767),
         "prototypes": body.put(prototypes.clip(-1, 1) * 32767),
         "category": body.put(np.stack([run.category_at(epoch)[rows] for epoch in epochs])),

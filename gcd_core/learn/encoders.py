@@ -17,7 +17,7 @@ from gcd_core.cluster.kmeans import semi_supervised_kmeans
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import devices, views
-from gcd_core.learn.backbone.cache import TrunkPasses, run_on_clean_views
+from gcd_core.learn.backbone.cache import LOOKING, TrunkPasses, run_on_clean_views
 from gcd_core.learn.backbone.folded import pack_tokens
 from gcd_core.learn.backbone.loading import Backbone, Choice, choices
 from gcd_core.learn.methods.base import Task, no_patches, to_numpy
@@ -57,7 +57,9 @@ class Encoder:
 
     def other_features(self) -> tuple[np.ndarray, ...]:
         numbered = enumerate(self.others, 2)
-        return tuple(to_numpy(each.features(each.plain(0, f"Backbone {number}"))) for number, each in numbered)
+        return tuple(
+            to_numpy(each.features(each.plain(0, f"{LOOKING} with network {number}"))) for number, each in numbered
+        )
 
     def siglip_features(self) -> tuple[str, np.ndarray | None]:
         """If SigLIP is among the backbones, its model's name and its features, after `start`."""

@@ -6,6 +6,7 @@ Each method's file adds its own. Its defaults come first, then what the data imp
 import difflib
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -196,8 +197,18 @@ def parse_grid(lines: list[str]) -> dict[str, list[str]]:
     axes: dict[str, list[str]] = {}
     for line in lines:
         ((name, text),) = parse_assignments([line]).items()
-        axes.setdefault(name, []).extend(value.strip() for value in text.split(",") if value.strip())
+        axes.setdefault(name, []).extend(_values(name, text))
     return {name: list({_number_or_text(text): text for text in values}.values()) for name, values in axes.items()}
+
+
+def _values(name: str, text: str) -> list[str]:
+    """Commas part them. So do spaces and semicolons, but not within a value that may be a path or a name."""
+    parts = [part for part in re.split(r"[\s;,]+", text) if part]
+    if not all(isinstance(_number_or_text(part), float) or part.isalpha() for part in parts):
+        return [value.strip() for value in text.split(",") if value.strip()]
+    if re.search(r"\d,\d", text) and re.search(r"\d[\s;]+\d", text):
+        raise GCDError(f"In {name}={text}, a comma may be a decimal point. Write {name}=0.5,0.8,1, with points.")
+    return parts
 
 
 def _number_or_text(text: str) -> float | str:

@@ -124,9 +124,12 @@ def reading(run: Path, name: str) -> Iterator[Path]:
         yield run / name
 
 
+def roots() -> list[Path]:
+    return [Path(root) for root in os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep) if root]
+
+
 def is_allowed(path: Path) -> bool:
-    roots = [Path(root) for root in os.environ.get(ROOTS_VARIABLE, "").split(os.pathsep) if root]
-    return not roots or any(path.resolve().is_relative_to(root.resolve()) for root in [*roots, assets()])
+    return not roots() or any(path.resolve().is_relative_to(root.resolve()) for root in [*roots(), assets()])
 
 
 def allowed(path: Path) -> Path:

@@ -33,3 +33,9 @@ def test_an_effect_is_clear_when_scipys_analysis_of_variance_says_so():
         groups = rng.normal(70, 2, (4, 3)) + rng.normal(0, 2, (4, 1))
         unclear = tradeoffs.effect(results(all=groups), ["beta"]).startswith("No clear")
         assert unclear == (stats.f_oneway(*groups).pvalue >= 0.05)
+
+
+def test_a_tie_is_no_effect_and_has_no_highest():
+    results = pd.DataFrame({"alpha": [0.5, 0.8, 1] * 2, "all": 0.9, "old": 0.8, "new": 0.95, "cell": "any"})
+    assert tradeoffs.effect(results, ["alpha"]) == "No effect: All is 90.0 at every value."
+    assert "no effect on Old or New" in tradeoffs.trade_off(results, ["alpha"])

@@ -114,21 +114,26 @@ JOURNEYS = {
         press("Zoom in"),
         press("Draw points as thumbnails"),
     ],
-    "categories": [
+    "categories?run=demo:ncgcd": [
         slide,
         pick("Order", "By name"),
         mark(".bars .point", 1),
-        pick("Images", "25 to"),
+        pick("Images", "11 to"),
         lambda page: page.get_by_role("combobox", name="Follow").press("Backspace"),
     ],
-    "categories?tab=Confusion": [
-        mark(POINT, 2),
-        tab("Cards"),
+    "categories?tab=Confusion": [mark(POINT, 2), tab("Checks")],
+    "review?run=demo:photos": [
         pick("Order", "Largest"),
         enter("Name contains", "new"),
         lambda page: page.locator(".card .bar button").first.click(),
     ],
-    "geometry": [press("Previous frame"), pick("Three classes", "Bag"), drag, tab("Simplex sandbox"), slide],
+    "geometry?run=demo:ncgcd": [
+        press("Previous frame"),
+        pick("Three classes", "Bag"),
+        drag,
+        tab("Simplex sandbox"),
+        slide,
+    ],
     "matching": [slide, mark(POINT, 11), tab("Kept or dropped"), pick("Prototype", "2 (")],
     "shortcuts": [
         lambda page: page.locator("button.tile[aria-pressed=false]").first.click(),
@@ -138,7 +143,6 @@ JOURNEYS = {
     "tradeoffs": [pick("Sweep", "Butterflies"), pick("Setting", "α"), mark(POINT, 1), press("1", "radio")],
     "papers": [tab("Claims")],
     "tradeoffs?sweep=demo:ncgcd&tab=Two settings": [pick("Down", "α"), pick("Across", "γ"), pick("Accuracy", "Old")],
-    "tour?step=4": [press("Next frame"), press("Next"), pick("Epoch", "12"), pick("Step", "6.")],
     "review?run=mine": [press("One image at a time", "radio"), tab("Spot check"), enter("Images to draw", "50")],
     "review?run=mine&tab=Find": [
         enter("Search", "00"),
@@ -149,7 +153,7 @@ JOURNEYS = {
     "train?epochs=2&label-column=a": [
         enter("Folder on this computer", str(ROOT / "assets")),
         enter("Label column", "hue"),
-        press("Benchmark split", "radio"),
+        pick("Labels (optional)", "Benchmark split"),
         enter("Known classes", "3"),
         pick("Method", "SimGCD"),
         enter("K, the number of categories", "7"),
@@ -196,7 +200,7 @@ def test_a_change_that_never_reached_the_server_is_sent_again(app, page):
         socket.on_message(lambda sent: lost.append(sent) if b"changes" in sent and not lost else server.send(sent))
 
     page.route_web_socket(re.compile("stream"), relay)
-    page.goto(f"{app}/evolution")
+    page.goto(f"{app}/evolution?run=demo:ncgcd")
     settle(page)
     page.get_by_role("button", name="Next frame").click()
     expect(page).to_have_url(re.compile("epoch=0.067$"))
@@ -205,12 +209,13 @@ def test_a_change_that_never_reached_the_server_is_sent_again(app, page):
 
 def test_stepping_is_one_entry_and_a_form_is_as_it_was_left(app, page):
     page.goto(f"{app}/train?images=demo&k=7")
-    page.get_by_role("link", name="Evolution").click()
+    page.get_by_role("link", name="Inspect runs").click()
     expect(page.locator(".clock")).to_contain_text("Epoch 0 ")
-    for epoch in ("0.067", "0.133", "0.2"):
+    for epoch in ("0.25", "0.5", "0.75"):
         page.get_by_role("button", name="Next frame").click()
         expect(page).to_have_url(re.compile(f"epoch={epoch}$"))
     page.go_back()
     expect(page.locator(".clock")).to_contain_text("Epoch 0 ")
-    page.get_by_role("link", name="Train").click()
+    page.get_by_role("link", name="Sort my images").click()
+    page.get_by_role("button", name="The same from a terminal").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("--k 7")

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from gcd_core.cli import main
-from gcd_core.export.lesson import STEPS
 from gcd_core.runs.reader import Run
 from tests.browser import choose, click_mark, open_tab, settle
 from tests.support import QUICK, ROOT, flags, write_images
@@ -45,7 +44,7 @@ def lasso(page, x, y, reach=25):
 
 @pytest.mark.slow
 def test_a_deep_link_on_a_fresh_server_then_geometry(app, page):
-    visit(page, f"{app}/geometry?focus=1,7,8&epoch=0")
+    visit(page, f"{app}/geometry?run=demo:ncgcd&focus=1,7,8&epoch=0")
     expect(page.get_by_role("link", name="Trade-offs")).to_be_visible()
     expect(page.locator(".legend")).to_contain_text(DEMO.manifest.classes[1])
     page.get_by_role("slider", name="Epoch").fill(str(DEMO.frames.index(2)))
@@ -57,9 +56,24 @@ def test_a_deep_link_on_a_fresh_server_then_geometry(app, page):
     expect(page.get_by_text("120.0°")).to_be_visible()
 
 
+def test_the_front_door_moves_and_each_entrance_shows_only_its_pages(app, page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    visit(page, app)
+    expect(page.get_by_role("heading", level=1)).to_have_text("GCD Explorer")
+    expect(page.locator(".heaps output")).to_contain_text(re.compile(r"9\d%"))
+    for entrance, pages in (("Learn", 2), ("Inspect runs", 8), ("Sort my images", 2)):
+        expect(page.get_by_role("link", name=f"{entrance} →")).to_be_in_viewport()
+        page.get_by_role("link", name=f"{entrance} →").click()
+        links = page.locator(".st-key-pages a")
+        expect(links).to_have_count(pages)
+        first, second = (links.nth(at).bounding_box() for at in (0, 1))
+        assert first["y"] + first["height"] <= second["y"]
+        page.get_by_role("link", name="GCD Explorer").click()
+
+
 def test_a_verdict_leads_to_its_epoch_and_an_image_to_its_point(app, page):
     shirt = DEMO.manifest.classes.index("Shirt")
-    visit(page, f"{app}/categories?class={shirt}")
+    visit(page, f"{app}/categories?run=demo:ncgcd&class={shirt}")
     expect(page.get_by_text(re.compile("Shirt is absorbed by “Coat”.* from epoch 5"))).to_be_visible()
     page.get_by_role("link", name="See epoch 5 on the map").click()
     expect(page.locator(".clock")).to_contain_text("Epoch 5 of")
@@ -74,7 +88,7 @@ def test_a_verdict_leads_to_its_epoch_and_an_image_to_its_point(app, page):
 
 
 def test_the_player_plays_hovers_lassoes_and_keeps_its_view(app, page, tmp_path):
-    visit(page, app)
+    visit(page, f"{app}/?run=demo:ncgcd")
     expect(page).to_have_url(re.compile("/evolution"))
     expect(page.locator(".clock")).to_have_text(f"Epoch 0 of {DEMO.epochs[-1]}")
     page.mouse.move(*point_on_screen(page))
@@ -96,6 +110,7 @@ def test_the_player_plays_hovers_lassoes_and_keeps_its_view(app, page, tmp_path)
     before = point_on_screen(page)
     page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator(".clock")).to_have_text(re.compile(r"Epoch 0\.[1-9]"))
+    expect(page).to_have_url(re.compile(r"epoch=0\.[2-9]"))  # While it plays.
     page.get_by_role("button", name="Pause").click()
     page.get_by_role("slider", name="Epoch").fill(str(DEMO.frames.index(6)))
     page.get_by_label("Colour by").select_option("True class")
@@ -114,18 +129,18 @@ def test_the_player_plays_hovers_lassoes_and_keeps_its_view(app, page, tmp_path)
     expect(page.get_by_text(f"Your lasso · {len(selected)} images")).to_be_visible()
     page.go_back()
     expect(page.locator(".clock")).to_contain_text("Epoch 6 ")
-    page.get_by_role("link", name="Categories").click()
+    page.get_by_role("link", name="Accuracy by class").click()
     expect(page.get_by_text(f"All {DEMO.measures(6)['all']:.1%}")).to_be_visible()
     expect(page).to_have_url(re.compile(r"categories.*epoch=6"))
 
     page.goto((tmp_path / "view.html").as_uri())
-    expect(page.get_by_role("heading")).to_have_text("Demo: NC-GCD")
+    expect(page.get_by_role("heading")).to_have_text("Clothes: NC-GCD")
     assert player_state(page, "[player.epoch, player.mode, player.focus.length]") == [6, "truth", 3]
 
 
 @pytest.mark.slow
 def test_categories_lead_to_their_images(app, page):
-    visit(page, f"{app}/categories")
+    visit(page, f"{app}/categories?run=demo:ncgcd")
     choose(page, "Order", "By name")
     click_mark(page, ".bars .point", 1)
     expect(page.get_by_text(f"{DEMO.manifest.classes[1]}, mistakes first")).to_be_visible()
@@ -138,7 +153,7 @@ def test_categories_lead_to_their_images(app, page):
 
 @pytest.mark.slow
 def test_matching(app, page):
-    visit(page, f"{app}/matching")
+    visit(page, f"{app}/matching?run=demo:ncgcd")
     page.get_by_role("slider").press("ArrowRight")
     expect(page).to_have_url(re.compile(f"epoch={DEMO.rounds[2]}"))
     settle(page)
@@ -155,7 +170,9 @@ def test_tradeoffs(app, page):
     choose(page, "Setting", "K, the number")
     expect(page.locator(".xtick").first).to_have_text("8 (-20%)")
     click_mark(page, ".scatterlayer .point", 0)
+    page.get_by_role("button", name="Its command").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("--k 8")
+    page.keyboard.press("Escape")
     with page.expect_download() as download:
         page.get_by_role("button", name="LaTeX").click()
     assert download.value.path().read_text().count(r"$\pm$") == 15
@@ -169,7 +186,7 @@ def test_tradeoffs(app, page):
 def test_shortcuts_says_why_it_does_not_apply_and_offers_a_run(app, page):
     visit(page, f"{app}/shortcuts?run=demo:ncgcd")
     expect(page.get_by_text("needs a classifier")).to_be_visible()
-    page.get_by_role("button", name="Show Demo: SimGCD").click()
+    page.get_by_role("button", name="Show Shortcuts: SimGCD").click()
     expect(page.get_by_text("Where it looked")).to_have_count(6)
     attention = page.locator("div.tile img").last
     first = attention.get_attribute("src")
@@ -187,25 +204,6 @@ def test_compare(app, page):
     expect(page.get_by_text("cannot be compared fairly")).to_be_visible()
 
 
-def test_the_lesson_is_one_small_file_whose_players_and_charts_work(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert main(["export", "demo", "--what=lesson", "--out=lesson.html"]) == 0
-    assert (tmp_path / "lesson.html").stat().st_size < 15e6
-    assert not re.search(r"<m[ion]>\\", (tmp_path / "lesson.html").read_text())  # A command that MathML lacks.
-    page.goto((tmp_path / "lesson.html").as_uri())
-    for number, step in enumerate(STEPS, 1):
-        expect(page.get_by_role("heading", level=2)).to_have_text(f"{number}. {step.title}")
-        expect(page.locator(".shown :is(canvas.map, .main-svg, img)").filter(visible=True).first).to_be_visible()
-        if step.title == "Collapse":
-            page.get_by_role("button", name="Next frame").click()
-            expect(page.locator(".clock")).to_contain_text("Epoch 0.07")
-        if step.title == "All pairs at once":
-            page.get_by_role("combobox", name="Epoch").select_option("24")
-            expect(page.get_by_text("at epoch 24")).to_be_visible()
-        if number < len(STEPS):
-            page.get_by_role("button", name="Next", exact=True).click()
-
-
 def test_names_stay_text_in_pages_and_in_the_html_export(app, page, home, tmp_path):
     name = "<img src=x onerror=document.title='ran'>[a](b)*c*"
 
@@ -217,7 +215,7 @@ def test_names_stay_text_in_pages_and_in_the_html_export(app, page, home, tmp_pa
     assert main(["export", f"{home}/odd", f"--out={tmp_path}/odd.html"]) == 0
     as_text, as_title = page.get_by_text(name), page.get_by_placeholder(name)
     for address, shown in (
-        (f"{app}/categories?run=odd", as_title),
+        (f"{app}/categories?run=odd&tab=Cards", as_title),
         (f"{app}/review?run=odd", as_text),
         (f"{app}/review?run=odd&tab=Find", as_text),
         ((tmp_path / "odd.html").as_uri(), as_text),

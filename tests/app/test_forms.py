@@ -22,6 +22,7 @@ def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, h
     vectors = write_vectors(tmp_path / "vectors.npz")
     page.goto(f"{app}/train")
     enter(page, "Folder on this computer", str(vectors))
+    page.get_by_text("More settings").click()
     click(page, "Sweep settings", "radio")
     enter(page, "Values to try, one setting per line", "epochs=1,2")
     enter(page, "Seeds", "0")
@@ -46,8 +47,7 @@ def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, h
     click(page, "Train without them")
     expect(page.get_by_text("Earlier jobs")).to_be_visible()
     expect(page.get_by_role("link", name="See the categories")).to_have_count(2)
-    click(page, "See the categories →", "link")
-    open_tab(page, "Checks")
+    page.goto(f"{app}/categories?run=whole-check&tab=Checks")
     expect(page.get_by_text("1 of 1 hidden classes were rediscovered")).to_be_visible()
 
 
@@ -56,7 +56,7 @@ def test_check_shows_how_the_labels_were_read_and_the_choice_can_be_changed(page
     (tmp_path / "t.csv").write_text("file,hue,mood\nred00.png,red,calm\nblue00.png,blue,calm\ngreen00.png,?,calm\n")
     page.goto(f"{app}/train")
     enter(page, "Folder on this computer", str(photos))
-    click(page, "A table", "radio")
+    choose(page, "Labels (optional)", "A table on")
     enter(page, "Table on this computer", str(tmp_path / "t.csv"))
     page.get_by_text("More settings").click()
     enter(page, "Any other setting, one NAME=VALUE per line", "backbone=test_vit\nweights=random\nimage_size=32")
@@ -68,4 +68,20 @@ def test_check_shows_how_the_labels_were_read_and_the_choice_can_be_changed(page
     expect(page.locator('.tile[title="red/red00.png"]')).to_have_text("red")
     enter(page, "Names that mean no label", "?")
     expect(page.get_by_role("button", name="Start")).to_be_disabled()
+    page.get_by_role("button", name="The same from a terminal").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("--label-column hue --unlabelled '?'")
+
+
+def test_a_folder_is_browsed_to_and_its_subfolders_can_be_ignored(page, app, photos):
+    page.goto(f"{app}/train?folder={photos / 'red'}")
+    click(page, "Browse…")
+    page.get_by_role("dialog").get_by_role("button", name="Up").click()
+    page.get_by_role("button", name="green").click()
+    expect(page.get_by_role("dialog")).to_contain_text("images and 0 folders")
+    page.get_by_role("dialog").get_by_role("button", name="Up").click()
+    expect(page.get_by_role("dialog").get_by_role("button", name="green")).to_be_visible()
+    click(page, "Use this folder")
+    expect(page.get_by_role("textbox", name="Folder on this computer")).to_have_value(str(photos))
+    choose(page, "Labels (optional)", "None")
+    page.get_by_role("button", name="The same from a terminal").click()
+    expect(page.get_by_test_id("stCode")).to_contain_text("--class-level 0")

@@ -44,7 +44,7 @@ def test_the_whole_job(page, tmp_path):
         click(page, "Check the images")
         expect(page.get_by_test_id("stMetricValue").first).to_have_text("36")
         assert page.get_by_test_id("stMetricValue").all_inner_texts()[:4] == ["36", "36", "1", "0"]
-        expect(page.get_by_test_id("stCode")).to_contain_text("gcd-explorer train")
+        expect(page.get_by_test_id("stMetricValue").first).to_be_in_viewport()
         click(page, "Start")
         expect(page.get_by_role("button", name="Cancel")).to_be_visible()
         page.goto("about:blank")
@@ -52,8 +52,8 @@ def test_the_whole_job(page, tmp_path):
     with serving(home) as app:  # The job has outlived both the tab and the app.
         page.goto(f"{app}/train")
         click(page, "See the categories →", "link")
-        expect(page.locator(".card").first).to_be_visible()
-        page.get_by_role("link", name="Review: answer").click()
+        expect(page.get_by_text("What are these")).to_be_visible()
+        expect(page.get_by_role("button", name="Refine the model")).to_have_count(0)
         click(page, "One image at a time", "radio")
         person = Person(page, colour_of)
         first = person.shown()
@@ -111,7 +111,7 @@ def test_the_whole_job(page, tmp_path):
             person.answer()
         expect(page.get_by_text("Of 5 drawn at random, 5 were right")).to_be_visible()
 
-        open_tab(page, "Hand over")
+        open_tab(page, "Export")
         click(page, "Write the folders")
         expect(page.get_by_text("The originals are as they were")).to_be_visible()
         files = list((home / "garden sorted").glob("*/*"))
@@ -156,8 +156,8 @@ def test_cards_are_named_merged_split_and_opened(page, app, own):
     click(page, "Split Sun")
     expect(cards).to_have_count(4)
     page.get_by_role("slider", name="Coarser or finer").fill("7")
-    expect(page.get_by_text("Cut the tree into 7")).to_be_visible()
-    for step in ("cut", "split", "merged"):
+    expect(page.get_by_text("Regrouped the images into 7")).to_be_visible()
+    for step in ("regrouped", "split", "merged"):
         page.get_by_role("button", name="Undo").click()
         expect(page.get_by_text(f"Undone: {step}")).to_be_visible()
         settle(page)

@@ -14,13 +14,12 @@ from gcd_core import jobs
 from gcd_core.cli import main
 from gcd_core.errors import GCDError
 from gcd_core.evaluate.published import CLAIMS
-from gcd_core.export.lesson import STEPS
 from gcd_core.support import read_only
 from gcd_core.support.files import ROOTS_VARIABLE, write_json
 from tests.support import QUICK, ROOT, TINY, blobs, python, write_vectors
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
-RUN_PAGES = sorted(set(PAGES) - {"tour", "lab", "train", "tradeoffs", "papers"})
+RUN_PAGES = sorted(set(PAGES) - {"home", "tour", "lab", "train", "tradeoffs", "papers"})
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +74,7 @@ def every_tab(page, **address):
 @pytest.mark.parametrize(
     "run",
     [
-        *("demo:ncgcd", "demo:ncgcd-no-scm", "demo:shortcuts-cleargcd"),
+        *("demo:photos", "demo:ncgcd-no-scm", "demo:shortcuts-cleargcd"),
         *("no-truth", "unfinished", "classifier", "frozen", "measures", "vectors", "imported", "own"),
     ],
 )
@@ -102,11 +101,31 @@ def test_the_papers_page_keeps_ours_and_published_apart_and_judges_every_claim()
     assert sum("-badge[" in each.value for each in claims.markdown) == len(CLAIMS)
 
 
-@pytest.mark.parametrize("step", range(1, len(STEPS) + 1))
-def test_every_step_of_the_tour(step):
-    app = show("tour", step=str(step))
+def test_confusion_opens_on_the_chosen_class_or_else_on_two_classes():
+    def heading(**address):
+        app = show("categories", run="demo:ncgcd", tab="Confusion", **address)
+        return next(each.value for each in app.markdown if "taken for" in each.value)
+
+    assert heading(**{"class": "8"}).startswith("**Shirt taken for Coat")
+    assert "no class" not in heading()
+
+
+def test_review_waits_for_my_run_while_it_trains(home, monkeypatch):
+    monkeypatch.setattr(jobs.Job, "state", "running")
+    record = {"arguments": ["train"], "out": str(home / "coming"), "started": 2e9}
+    write_json(home / ".jobs/coming/job.json", record)
+    try:
+        app = show("review")
+    finally:
+        shutil.rmtree(home / ".jobs/coming")
+    assert "still training" in app.info[0].value
     assert not app.error
-    assert app.main.markdown[0].value == STEPS[step - 1].text
+
+
+def test_a_point_of_a_sweep_on_absent_images_names_no_folder():
+    cell = pd.read_csv(ROOT / "assets/demo/sweeps/butterflies/results.csv")["cell"][0]
+    app = show("tradeoffs", sweep="demo:butterflies", tab="Old against New", point=cell)
+    assert (len(app.code), any("not on this computer" in each.value for each in app.caption)) == (0, True)
 
 
 @pytest.mark.parametrize(("run", "words"), [("damaged", "is damaged"), ("../elsewhere", "no run named")])
@@ -126,7 +145,8 @@ def test_an_address_may_name_a_run_elsewhere_or_in_a_sweep(finished_run, home):
 @pytest.mark.parametrize("page", RUN_PAGES)
 def test_a_first_visit_shows_a_run_that_suits_the_page(page):
     app = show(page)
-    assert "2,000 images" in app.main.caption[0].value.replace("\\", "").replace("1,500", "2,000")
+    size = {"shortcuts": "1,500", "compare": "2,000", "review": "120"}.get(page, "600")  # Review opens my latest.
+    assert f"{size} images" in app.main.caption[0].value.replace("\\", "")
     assert not app.warning
 
 
@@ -136,7 +156,7 @@ def test_a_first_visit_shows_a_run_that_suits_the_page(page):
         ("evolution", "", "epoch focus"),
         ("categories", "", "tab order class"),
         ("categories", "Confusion", "cell"),
-        ("categories", "Cards", "category sort"),
+        ("review", "Cards", "category sort"),
         ("geometry", "Simplex sandbox", "k"),
         ("matching", "Kept or dropped", "prototype from-kept"),
         ("shortcuts", "", "with image"),
@@ -144,7 +164,6 @@ def test_a_first_visit_shows_a_run_that_suits_the_page(page):
         ("review", "Find", "by like lasso from"),
         ("tradeoffs", "", "sweep setting hold-alpha point"),
         ("tradeoffs", "Two settings", "down across score"),
-        ("tour", "", "step"),
         ("train", "", "task images labels method k"),
     ],
 )
@@ -167,10 +186,11 @@ def test_a_read_only_app_shows_every_run_and_changes_nothing(home, finished_run,
 
     before = files()
     monkeypatch.setenv(read_only.VARIABLE, "1")
-    for page in set(RUN_PAGES) - {"review"}:
+    for page in RUN_PAGES:
         for app in every_tab(page, run="classifier", **{"with": "demo:shortcuts-simgcd"}):
             assert not (app.error or app.sidebar.text_input or app.code), page
             assert all(button.label.startswith("Show") for button in app.button), page
+    assert all("read-only" in show(page).info[0].value for page in ("train", "review"))
     assert "no run named" in show("evolution", run=str(finished_run.path)).error[0].value
     for write in (lambda: jobs.start(home, ["cache"], home / "x"), lambda: write_json(home / "x.json", 1)):
         with pytest.raises(GCDError, match="read-only"):

@@ -60,7 +60,7 @@ def test_a_few_strays_beside_even_classes_take_no_images_from_a_known_one():
 
 
 def test_with_even_classes_a_k_that_is_too_low_joins_them_evenly():
-    demo = np.load(ROOT / "assets/demo/features.npz")
+    demo = np.load(ROOT / "tests/fixtures/fashion-features.npz")
     truth = np.unique(demo["truth"], return_inverse=True)[1]
     rows = np.concatenate([np.flatnonzero(truth == index)[:30] for index in range(10)])
     found = Discoverer(k=7).fit_predict(demo["features"][rows].mean(axis=1), first_labels(truth[rows], range(3), 15))

@@ -48,7 +48,7 @@ def test_only_the_new_images_are_encoded(method, photos, tmp_path, cold_cache, r
     shutil.rmtree(first)
     shutil.rmtree(cold_cache)
     totals = set()
-    second = gcd_core.add(run, photos, progress=lambda stage, done, total: "Backbone" in stage and totals.add(total))
+    second = gcd_core.add(run, photos, progress=lambda stage, done, total: "Looking" in stage and totals.add(total))
     table = second.predictions()
     assert (totals, table["category"].value_counts().tolist()) == ({12}, [12] * 4)
     assert len(second.thumbnails) == 48
@@ -88,7 +88,7 @@ def test_more_of_the_same_classes_in_any_proportion_is_nothing_new(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_dozen_sandals_beside_the_other_shoes_are_a_category(seed):
     """Many of their neighbours are sneakers and boots, whose vote would wear them away."""
-    demo = np.load(ROOT / "assets/demo/features.npz")
+    demo = np.load(ROOT / "tests/fixtures/fashion-features.npz")
     order = np.random.default_rng(seed).permutation(1000)
     points, truth = normalise(demo["features"][order, 0].astype(np.float32)), demo["truth"][order]
     seen, sandals = points[truth != "Sandal"], points[truth == "Sandal"][:12]

@@ -42,7 +42,9 @@ def test_only_drawn_images_enter_the_estimate_and_none_vouches_for_itself(review
 @pytest.fixture(scope="module")
 def clothes(tmp_path_factory, cache):
     folder = tmp_path_factory.mktemp("clothes") / "run"
-    return gcd_core.discover(ROOT / "assets/demo/features.npz", folder, k="auto", epochs=2, hidden=64, map_points=50)
+    return gcd_core.discover(
+        ROOT / "tests/fixtures/fashion-features.npz", folder, k="auto", epochs=2, hidden=64, map_points=50
+    )
 
 
 @pytest.mark.parametrize(("size", "width"), [(10, 0.6), (100, 0.16)])

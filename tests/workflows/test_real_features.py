@@ -9,7 +9,7 @@ import gcd_core
 from gcd_core.review import cards
 from tests.support import ROOT
 
-FILE = ROOT / "assets/demo/features.npz"
+FILE = ROOT / "tests/fixtures/fashion-features.npz"
 FLOOR = 0.7
 
 

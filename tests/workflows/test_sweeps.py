@@ -8,6 +8,7 @@ import pytest
 import gcd_core
 from gcd_core import jobs
 from gcd_core.cli import main
+from gcd_core.errors import GCDError
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import schema
 from gcd_core.support.files import write_json
@@ -126,3 +127,16 @@ def test_cells_added_to_a_sweep_from_before_a_setting_existed_do_not_vary_it(tmp
     del next(iter(manifest["cells"].values()))["framing"]
     write_json(tmp_path / "sweep.json", manifest)
     assert gcd_core.sweep(points, tmp_path, grid={"beta": [1, 2]}, **shared).varied == ["beta"]
+
+
+@pytest.mark.parametrize("typed", ["0.5,0.8,1", "0.5 0.8 1", "0.5, 0.8, 1", "0.5; 0.8;1"])
+def test_a_grid_reads_values_as_people_type_them(typed):
+    assert schema.parse_grid([f"alpha={typed}", "method=my file.py:A,ncgcd"]) == {
+        "alpha": ["0.5", "0.8", "1"],
+        "method": ["my file.py:A", "ncgcd"],
+    }
+
+
+def test_a_grid_with_decimal_commas_is_refused():
+    with pytest.raises(GCDError, match="decimal point"):
+        schema.parse_grid(["beta=0,5 1,5"])

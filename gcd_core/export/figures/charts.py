@@ -14,6 +14,8 @@ COLLAPSE = {
     "nc3": "NC3: class mean off its prototype (1 − cosine)",
     "nc4": "NC4: prototype and nearest mean disagree",
 }
+_FAR_BELOW = 15
+"""Points under the median. Such a value is written at the chart's edge, where it does not flatten the others."""
 
 
 def lines(series: Mapping[str, tuple[pd.Series, str]], y: str, height: int = 320, x: str = "Epoch") -> go.Figure:
@@ -92,7 +94,24 @@ def against_setting(
         )
         for at, key in enumerate(shown)
     ]
-    return style.figure(traces, 380, style.plain(x, 90), "Accuracy (%)", xaxis=style.named_axis(ticks), showlegend=True)
+    chart = style.figure(
+        traces, 380, style.plain(x, 90), "Accuracy (%)", xaxis=style.named_axis(ticks), showlegend=True
+    )
+    failed = table["all"] < table["all"].median() - _FAR_BELOW
+    if failed.any():
+        means, sds = (table.loc[~failed, [key + end for key in shown]].fillna(0).to_numpy() for end in ("", "_sd"))
+        low = (means - sds).min() - 3
+        chart.update_yaxes(range=[low, (means + sds).max() + 1])
+        for at in np.flatnonzero(failed):
+            chart.add_annotation(
+                x=at,
+                y=low,
+                text=f"↓ All {table['all'].iloc[at]:.0f}%",
+                showarrow=False,
+                yanchor="bottom",
+                bgcolor="white",
+            )
+    return chart
 
 
 def old_against_new(table: pd.DataFrame, labels: Sequence[str], front: np.ndarray) -> go.Figure:

@@ -28,6 +28,8 @@ from gcd_core.learn.backbone.views import Augment, Camera, augmented, partner, p
 from gcd_core.support.files import cache_home, digest, write_bytes
 from gcd_core.support.progress import Progress
 
+LOOKING = "Looking at the images"
+"""The stage in which a backbone runs."""
 SHARD = 64
 VERSION = 1
 """Part of every folder's name. Raise it when decoding, cropping, patching or the quantiser changes a row."""
@@ -117,9 +119,9 @@ class TrunkPasses:
     def keys(self, number: int) -> list[str]:
         return [f"{key}-{number}" for key in self._framed]
 
-    def plain(self, number: int, title: str = "Backbone") -> list[str]:
+    def plain(self, number: int, title: str = LOOKING) -> list[str]:
         keys = self.keys(number)
-        stage = f"{title}, view {number + 1}" if number else f"{title}, clean view"
+        stage = f"{title}, altered copy {number}" if number else title
         self._fill({key: partial(self._draw, row, number) for row, key in enumerate(keys)}, stage)
         return keys
 
@@ -138,12 +140,12 @@ class TrunkPasses:
             own, other = (self._draw(index, number + 1) for index in (row, partners[row]))
             return patched_view(own, other, self.backbone.grid, share, view_rng(contents[row], number, 2))
 
-        self._fill({key: partial(draw, row) for row, key in enumerate(keys)}, f"Backbone, patched view {number + 1}")
+        self._fill({key: partial(draw, row) for row, key in enumerate(keys)}, f"{LOOKING}, patched copy {number + 1}")
         return keys
 
     def augmented(self, number: int, augment: Augment) -> list[str]:
         """A method's own views. They are keyed by their pixels, so any change in its code or settings is seen."""
-        stage, rows = f"Backbone, augmented view {number}", range(len(self.data.contents))
+        stage, rows = f"{LOOKING}, augmented copy {number}", range(len(self.data.contents))
 
         def draw(row: int, key: str | None = None) -> np.ndarray:
             view = augmented(self._draw(row, number), augment, view_rng(self.data.contents[row], number, 3))
@@ -215,5 +217,5 @@ def run_on_clean_views(
         for start in range(0, len(sources), SHARD):
             pixels = pool.map(camera.clean, sources[start : start + SHARD])
             outputs.append(run(network, np.stack(list(pixels))))
-            progress("Backbone, clean view", min(start + SHARD, len(sources)), len(sources))
+            progress(LOOKING, min(start + SHARD, len(sources)), len(sources))
     return torch.cat(outputs)

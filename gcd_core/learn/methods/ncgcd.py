@@ -73,8 +73,10 @@ class NCGCD(CMS):
                 idle["T"] = "the run ends before a round of that period could steer it"
             if not (self.unsupervised_alignment or self.supervised_alignment):
                 idle |= dict.fromkeys(["beta", "gamma", "T"], "both alignments are off")
+            of_alignment = ["alpha", "gamma", "T", "unsupervised_alignment", "supervised_alignment"]
+            if self.epochs <= self.warmup:
+                idle |= dict.fromkeys([*of_alignment, "beta"], "the run ends within the warm-up")
             if not self.beta:
-                of_alignment = ["alpha", "gamma", "T", "unsupervised_alignment", "supervised_alignment"]
                 idle |= dict.fromkeys(of_alignment, "beta is 0")
             return idle
 
