@@ -44,18 +44,18 @@ def replies(by_id: Mapping[str, Any]) -> None:
 
 
 def heaps() -> None:
-    data = {"id": "heaps", "heaps": photos.heaps("Photos of unnamed kinds sorted right: {new:.0%}")}
+    data = {"id": "heaps", "heaps": library.constant(photos.heaps, "Photos of unnamed kinds sorted right: {new:.0%}")}
     scripts = [*lesson.SHARED_SCRIPTS, "lesson/heaps.js", "lesson/home.js"]
     _mount("heaps", scripts, data, "heaps", styles=lesson.STYLES)
 
 
 def tour() -> None:
-    data = {"id": "tour", "lesson": lesson.content()}
+    data = {"id": "tour", "lesson": library.constant(lesson.content)}
     _mount("tour", [*lesson.SCRIPTS, "lesson/page.js"], data, "tour", styles=lesson.STYLES)
 
 
 def lab() -> None:
-    data = {"id": "lab", "photos": photos.for_lab(), "maySave": not read_only.is_on()}
+    data = {"id": "lab", "photos": library.constant(photos.for_lab), "maySave": not read_only.is_on()}
     _mount("lab", [*lesson.LAB_SCRIPTS, "lab/page.js"], data, "lab", styles=lesson.STYLES)
 
 

@@ -37,7 +37,6 @@ def typical() -> list[int]:
     return [int(np.where(run.truth == index, points @ mean, -1).argmax()) for index, mean in enumerate(means)]
 
 
-@cache
 def for_lab() -> dict[str, Any]:
     run = bundled()
     return {
@@ -51,7 +50,6 @@ def for_lab() -> dict[str, Any]:
     }
 
 
-@cache
 def heaps(caption: str) -> dict[str, Any]:
     """Some photos' places in each frame: the prototypes stand on a circle, and pull as their cosine rises.
 

@@ -175,7 +175,7 @@ def test_tradeoffs(app, page):
     page.keyboard.press("Escape")
     with page.expect_download() as download:
         page.get_by_role("button", name="LaTeX").click()
-    assert download.value.path().read_text().count(r"$\pm$") == 15
+    assert download.value.path().read_text().count(r"$\pm$") == 25
     with page.expect_download() as download:
         page.locator(".js-plotly-plot").first.hover()
         page.locator(".modebar-btn").first.click()

@@ -36,7 +36,7 @@ def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, h
     click(page, "Load a checkpoint", "radio")
     enter(page, "Checkpoint files, one per line", str(tmp_path / "mine.npz"))
     click(page, "Start")
-    expect(page.get_by_role("link", name="See the categories")).to_be_visible()
+    expect(page.get_by_role("link", name="See the run")).to_be_visible()
     assert gcd_core.open_run(home / "vectors-import").summary["images"] == 120
 
     run = gcd_core.discover(vectors, home / "whole", epochs=2, k=4)
@@ -46,7 +46,7 @@ def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, h
     page.keyboard.press("Escape")
     click(page, "Train without them")
     expect(page.get_by_text("Earlier jobs")).to_be_visible()
-    expect(page.get_by_role("link", name="See the categories")).to_have_count(2)
+    expect(page.get_by_role("link", name="See the run")).to_have_count(2)
     page.goto(f"{app}/categories?run=whole-check&tab=Checks")
     expect(page.get_by_text("1 of 1 hidden classes were rediscovered")).to_be_visible()
 

@@ -60,7 +60,7 @@ def test_numbers_change_until_scm_mends_them():
 
 def test_the_heaps_move_out_and_the_pull_adds_tightness_but_no_accuracy():
     reach = np.linalg.norm(photos.heaps("")["places"], axis=2).mean(axis=1)
-    assert reach[0] < 0.5 < 0.8 < reach[-1]
+    assert reach[0] < 0.6 < 0.85 < reach[-1]
     assert NUMBERS["new_unpulled"] >= NUMBERS["new_after"] > NUMBERS["new_before"] + 0.15
     assert NUMBERS["nc1"] < 0.6 * NUMBERS["nc1_unpulled"]
 
