@@ -109,6 +109,10 @@ def watch(key: str, on_change: Callable[[Any], None]) -> None:
     _own().watched[key] = _snapshot(key), on_change
 
 
+def is_watched(key: str) -> bool:
+    return key in _own().watched
+
+
 def catch_up() -> None:
     watched = _own().watched
     for key, (before, on_change) in list(watched.items()):

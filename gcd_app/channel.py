@@ -6,7 +6,6 @@ import streamlit as st
 from pydantic import BaseModel, ValidationError
 
 from gcd_app import address, components, library, steps
-from gcd_app.text import counted
 from gcd_core import jobs
 from gcd_core.errors import ConflictError, GCDError
 from gcd_core.review import spot_check
@@ -14,6 +13,7 @@ from gcd_core.runs.format import REFINED
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.labels import is_placeholder
+from gcd_core.support.text import counted
 from gcd_core.workflows import lab
 from gcd_core.workflows.review import Review
 

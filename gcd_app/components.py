@@ -19,8 +19,16 @@ from gcd_core.support.files import digest, read_asset
 from gcd_core.support.text import data_url
 
 
-def player(runs: Mapping[str, Run], opening: Mapping[str, str] | None = None, span: Sequence[int] = ()) -> None:
-    """Play runs side by side. It reads its view from the address, with `opening` for what that does not say."""
+def player(
+    runs: Mapping[str, Run],
+    opening: Mapping[str, str] | None = None,
+    span: Sequence[int] = (),
+    only: tuple[str, str] | None = None,
+) -> None:
+    """Play runs side by side. It reads its view from the address, with `opening` for what that does not say.
+
+    `only` is a column and a value, which the images that are shown must have.
+    """
     parts = (f"{name}{run.manifest.id}{run.epochs}{category_names(run)}" for name, run in runs.items())
     identity, lead = digest(*parts, repr([opening, span])), next(iter(runs.values()))
     for run in runs.values():
@@ -28,7 +36,8 @@ def player(runs: Mapping[str, Run], opening: Mapping[str, str] | None = None, sp
     reviews = lead.finished and not read_only.is_on()
     revisions = [catalog.revision(run.path) for run in runs.values()]
     packed = library.derived(lambda *_: packing.pack(runs, span), lead, identity, revisions)
-    data = packing.with_view(packed, {"id": identity, "opening": opening or {}, "linked": True, "reviews": reviews})
+    shown = {"id": identity, "opening": opening or {}, "linked": True, "reviews": reviews, "only": only}
+    data = packing.with_view(packed, shown)
     component = st.components.v2.component("player", js=packing.script(), css=packing.stylesheet())
     if lasso := component(data=data, key="player", on_lasso_change=lambda: None).get("lasso"):
         address.go("review", {"run": library.name_of(lead.folder), "tab": "Find", "lasso": str(lasso)})
@@ -97,7 +106,7 @@ def viewer() -> None:
     if (run := library.pictured_run(str(wanted.get("run")))) is not None and wanted != st.session_state.get("viewed"):
         st.session_state["viewed"] = wanted
         for row in np.flatnonzero(run.images["image"] == wanted["image"]).tolist():
-            url, link = original(run, row, 1600), _map_link(run, row)
+            url, link = original(run, row, 1600, in_frame=True), _map_link(run, row)
     mount("viewer", {"id": "viewer", "at": wanted.get("id"), "url": url, "link": link}, "viewer", "wanted")
 
 
@@ -110,9 +119,9 @@ def _map_link(run: Run, row: int) -> str:
     return "evolution?" + urlencode({"run": name, "epoch": run.epochs[-1], **shown, "point": run.index[row]})
 
 
-def original(run: Run, row: int, side: int) -> str:
+def original(run: Run, row: int, side: int, in_frame: bool = False) -> str:
     """A data URL, or nothing if the image is no longer at hand."""
-    webp = library.originals(run).picture(row, side)
+    webp = library.originals(run).picture(row, side, in_frame)
     return "" if webp is None else data_url(webp)
 
 

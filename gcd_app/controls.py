@@ -141,7 +141,8 @@ def panel(title: str, names: Sequence[str]) -> DeltaGenerator:
 def linked(name: str, value: Any, written: Callable[[Any], object] = lambda value: value) -> str:
     """The key for a widget that shows `value`. What the user then chooses goes to the address, as it is `written`."""
     key = f"at-{address.page()}-{name}"
-    if key not in st.session_state or st.session_state[key] != value:  # Setting it would undo any typing.
+    # Setting it would undo any typing. After Back, the run that last set it may have been interrupted.
+    if key not in st.session_state or st.session_state[key] != value or not address.is_watched(key):
         st.session_state[key] = value
     address.watch(key, lambda new: address.change({name: written(new)}))
     return key

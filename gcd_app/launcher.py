@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from gcd_core.errors import GCDError
 from gcd_core.export.figures import charts
 from gcd_core.jobs import Job
 from gcd_core.runs.reader import Run
+from gcd_core.settings import catalogue
 from gcd_core.support.files import digest, write_bytes
 
 _JOBS_SHOWN = 2
@@ -32,6 +34,24 @@ _STATES = {
 
 def train(source: Source, overrides: Mapping[str, Any], out: Path) -> Job:
     return jobs.start(library.home(), commands.arguments("train", source, overrides, out), out)
+
+
+def has_command(run: Run) -> bool:
+    trained = run.manifest.input in ("images", "vectors") and not run.manifest.added and not run.is_preview
+    return trained and Source.from_origin(run.manifest.origin).on_disk
+
+
+def can_repeat(run: Run) -> bool:
+    return has_command(run) and run.method in catalogue.installed()
+
+
+def repeated(run: Run) -> tuple[Source, dict[str, Any]]:
+    """The data and settings of a run like this one, as it has been corrected."""
+    settings, source = commands.departures(run.settings, run.method_info), library.originals(run).source()
+    if source.corrections or run.store.read().edits:
+        source = replace(source, corrections=str(run.path))
+        del settings["k"]  # The corrections imply it.
+    return source, settings
 
 
 def job_list(only: Callable[[Job], bool] = bool, opens: str | None = "review") -> None:

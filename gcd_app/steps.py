@@ -7,10 +7,10 @@ from typing import Any
 import streamlit as st
 
 from gcd_app import components, library, view
-from gcd_app.text import counted
 from gcd_core.review.edits import Edit
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
+from gcd_core.support.text import counted
 
 _LISTED = 200
 

@@ -70,6 +70,8 @@ def run_where(applies: Callable[[Run], bool], reason: str) -> Run:
     job = jobs.job_for(library.home(), library.home() / run_name())
     if job and job.state == "running" and not (job.out / MANIFEST).exists():
         _wait_for(job.out)
+    if job and job.state == "failed" and not (job.out / MANIFEST).exists():
+        raise GCDError(job.error)
     run = library.open_run(run_name())
     if run.is_preview:
         _preview_notice(run.folder)

@@ -12,12 +12,13 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gcd_app import address, controls, library
-from gcd_app.text import counted, plain
+from gcd_app.text import plain
 from gcd_core.export import blocks
 from gcd_core.export.files import TABLE_WRITERS
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.files import allowed
+from gcd_core.support.text import counted
 
 Point = dict[str, Any]
 

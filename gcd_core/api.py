@@ -15,9 +15,10 @@ from typing import Any
 
 import pandas as pd
 
+from gcd_core.analysis import columns
 from gcd_core.analysis import verdicts as analysis
 from gcd_core.data.dataset import Dataset, Listing, lined_up
-from gcd_core.data.source import Source, from_python, unlabelled_images
+from gcd_core.data.source import Batch, Source, from_python
 from gcd_core.errors import GCDError
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
@@ -53,6 +54,8 @@ def discover(
     labels : sequence of length n, mapping, column name or path of a table, optional
     known_classes, split_file, hide, hold_out, corrections : optional
         Which labels training sees, as in docs/interface.md.
+    boxes, box_threshold, confounder : optional
+        A file of boxes to sort instead of the frames, and a column or folder level to ignore, as in docs/objects.md.
     image_column, label_column, encoding, table_folder, class_level, unlabelled : optional
         How a table or a folder tree is read, as in docs/data.md.
     **options
@@ -137,7 +140,16 @@ def verdicts(run: Run | PathLike, epoch: int | None = None) -> pd.DataFrame:
 
 
 def predict(
-    run: Run | PathLike, images: Any, *, method: Any = None, device: str = "auto", progress: Progress = silent
+    run: Run | PathLike,
+    images: Any,
+    *,
+    boxes: PathLike | None = None,
+    box_threshold: float | None = None,
+    table: PathLike | None = None,
+    confounder: str | None = None,
+    method: Any = None,
+    device: str = "auto",
+    progress: Progress = silent,
 ) -> pd.DataFrame:
     """Sort new images into a finished run's categories, under the names that the user gave them.
 
@@ -145,13 +157,19 @@ def predict(
     ----------
     run : Run or path
     images : anything that `discover` takes, such as features of shape (m, width)
+    boxes, box_threshold : optional
+        As for `discover`.
+    table : path, optional
+        A table of the images' own columns, such as their site. It gives no labels.
+    confounder : str, optional
+        Where these images have the values of the run's confounder, if not under the same name.
     method : class or "FILE.py:Class", optional
         The run's method, if it is your own.
     device : "auto", "cpu", "mps", "cuda" or "cuda:N"
 
     Returns
     -------
-    DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score` and `fits_nothing`
+    DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score`, `fits_nothing` and their own columns
 
     Examples
     --------
@@ -161,9 +179,11 @@ def predict(
     opened = _with_model(run)
     from gcd_core.workflows import predict as workflow
 
-    dataset = unlabelled_images(images, progress)
-    table = workflow.predict(opened, dataset, method, device, progress)
-    return table if dataset.rows is None else lined_up(table, dataset.rows)
+    dataset = workflow.read_batch(opened, images, Batch(boxes, box_threshold, table), confounder, progress)
+    if dataset.frames:
+        log.warning("\n".join(dataset.account))
+    result = workflow.predict(opened, dataset, method, device, progress)
+    return result if dataset.rows is None else lined_up(result, dataset.rows)
 
 
 def add(
@@ -171,6 +191,10 @@ def add(
     images: Any,
     out: PathLike | None = None,
     *,
+    boxes: PathLike | None = None,
+    box_threshold: float | None = None,
+    table: PathLike | None = None,
+    confounder: str | None = None,
     method: Any = None,
     device: str = "auto",
     progress: Progress = silent,
@@ -187,9 +211,9 @@ def add(
     opened = _with_model(run)
     from gcd_core.workflows import predict as workflow
 
-    batch = unlabelled_images(images, progress)
+    batch = workflow.read_batch(opened, images, Batch(boxes, box_threshold, table), confounder, progress)
     with running_job():
-        return Run(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
+        return _checked(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
 
 
 def train_on(
@@ -205,7 +229,9 @@ def train_on(
     resolve(overrides)  # A mistyped setting should not wait for the images to be read.
     dataset = read()
     with running_job():
-        return Run(train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress, on_epoch).path)
+        return _checked(
+            train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress, on_epoch).path
+        )
 
 
 def sweep_on(
@@ -224,9 +250,16 @@ def sweep_on(
 
 
 def _read(source: Source, listing: Listing | None, out: Path, progress: Progress) -> Dataset:
-    dataset = corrections.load(source, progress, out.expanduser(), listing)
+    dataset = corrections.load_to_sort(source, progress, out.expanduser(), listing)
     log.warning("\n".join(dataset.account))
     return dataset
+
+
+def _checked(folder: Path) -> Run:
+    run = Run(folder)
+    if run.settings["record"] == "full" and (warning := columns.warning(run)):
+        log.warning("Warning: %s", warning)
+    return run
 
 
 def _with_model(run: Run | PathLike) -> Run:

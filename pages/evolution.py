@@ -3,6 +3,7 @@ from functools import partial
 import streamlit as st
 
 from gcd_app import address, components, library, shell, view
+from gcd_app.sections import columns
 from gcd_app.text import reporting
 from gcd_app.widgets import download
 from gcd_core.analysis.classes import key_epochs
@@ -14,7 +15,7 @@ with shell.page("evolution", "Watch the embedding collapse"):
     title = library.title(view.run_name())
     if run.finished and len(run.epochs) == 1:
         st.caption("This run has one map, so nothing moves. To watch training, give a run epochs on the Train page.")
-    components.player({title: run})
+    components.player({title: run}, only=columns.only(run))
     scores = ""
     if run.has_truth:
         scores = "*Old* is accuracy on the known classes, and *New* on the novel ones, which had no labels."

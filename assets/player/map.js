@@ -12,7 +12,8 @@ class MapView {
     this.canvas = el("canvas", { className: "map", "aria-label": `t-SNE map of ${run.title}` });
     this.tip = el("div", { className: "tip", hidden: true });
     const shown = run.size < run.total ? `${count(run.size)} of ${count(run.total)}` : count(run.size);
-    this.note = el("span", { className: "count" }, `${shown} images shown · ◇ prototype`);
+    this.caption = `${shown} images shown · ◇ prototype`;
+    this.note = el("span", { className: "count" });
     this.node = el("div", { className: "stage" }, this.canvas, this.note, this.tip);
     this.drag = null;
     this.canvas.onpointerdown = (event) => this.press(event);
@@ -28,6 +29,7 @@ class MapView {
     const { run, player, screen } = this;
     const { pen, width, height } = blankCanvas(this.canvas);
     const place = run.locate(player.epoch);
+    setText(this.note, this.caption + player.filtered);
     this.unit = 0.47 * Math.min(width, height);
     this.project(run.positions, screen, place, width, height);
 

@@ -14,6 +14,7 @@ class Player {
     this.stops = [...new Set(this.runs.flatMap((run) => run.epochs))].sort((a, b) => a - b);
     Object.assign(this, { id, linked, theme: header.colours, tool: BY_TOUCH ? null : "lasso", untold: {}, path: location.pathname });
     this.build(this.runs[0]);
+    this.filter(null);
     this.follow = () => this.show(linked ? { ...opening, ...readAddress() } : opening);
     if (linked) addEventListener("popstate", this.follow);
     this.resizes = new ResizeObserver(() => this.redraw());
@@ -197,7 +198,17 @@ class Player {
 
   isInFocus(run, point) {
     const focus = this.focusOf(run);
-    return !focus.length || focus.includes(run.member[point]);
+    return (!focus.length || focus.includes(run.member[point])) && this.passes(point);
+  }
+
+  /** Fade the images that do not have a column's value. `only` holds the two, or is null for all images. */
+  filter(only) {
+    const [{ extras }] = this.runs;
+    const column = extras.find(({ name }) => name === only?.[0]);
+    const wanted = column?.values.indexOf(only[1]);
+    this.passes = (point) => !column || column.codes[point] === wanted;
+    this.filtered = column ? ` · only where ${only[0]} is ${only[1] || "not given"}: ${count(column.codes.filter((code) => code === wanted).length)}` : "";
+    this.redraw();
   }
 
   isLit(run, point) {
@@ -293,6 +304,7 @@ export default function mount({ data, parentElement, setTriggerValue }) {
     parentElement.player.follow();
     parentElement.append(parentElement.player.node);
   }
+  parentElement.player.filter(view.only);
   return () => {
     parentElement.player?.close();
     parentElement.player = null;

@@ -17,7 +17,7 @@ class SpanView extends MapView {
   constructor(run, player) {
     super(run, player);
     this.canvas.ariaLabel = "Classes around their prototypes";
-    this.note.textContent = `${count(run.size)} images · ◇ prototype${run.dimensions === 3 ? " · drag to turn" : ""}`;
+    this.caption = `${count(run.size)} images · ◇ prototype${run.dimensions === 3 ? " · drag to turn" : ""}`;
     this.bounds = boundsOf(run);
   }
 

@@ -6,15 +6,14 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import address, components, controls, library, steps
-from gcd_app.sections import selection
-from gcd_app.text import counted, plain
+from gcd_app.sections import columns, selection
+from gcd_app.text import plain
 from gcd_app.widgets import download, table
 from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
-from gcd_core.review.issues import confounds
 from gcd_core.runs.reader import Run
 from gcd_core.support.labels import FITS_NOTHING, is_placeholder
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import counted, to_csv
 
 _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {
@@ -29,7 +28,7 @@ _ORDERS = {
 def cards(run: Run) -> None:
     key, editable = f"cards-{run.manifest.id}", library.is_editable(run)
     view = steps.seen(run)
-    seen = library.derived(lambda run: analysis.overview(run.model, run.state), run)
+    seen = library.derived(lambda run: analysis.overview(run.model, run.state), run).among(columns.filtered(run))
     opened = address.get("category")
     if opened.isdecimal() and int(opened) in seen.table.index:
         _opened(run, seen, int(opened))
@@ -39,10 +38,9 @@ def cards(run: Run) -> None:
     if editable:
         steps.undo_bar(run)
     if seen.table.empty:
-        st.info("Every image has been excluded.")
+        st.info("No image is left to show: all are excluded, or filtered out.")
         return
     shown = _chosen(run, seen)
-    _warn_of_confounds(run)
     data = {"id": f"{key}-{run.path}", "run": library.pictured(run), "editable": editable, "view": view}
     tree = library.derived(_tree, run) if editable else None
     components.mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree}, key)
@@ -67,14 +65,6 @@ def _chosen(run: Run, seen: Overview) -> list[int]:
     how = "Type a name on a card. Drag one card onto another to merge them. " if library.is_editable(run) else ""
     st.caption(f"{how}*Borderline* images look nearly as much like another category.")
     return shown.tolist()
-
-
-def _warn_of_confounds(run: Run) -> None:
-    suspect = library.derived(lambda run: confounds(run.extras, run.state), run)
-    with st.container():
-        if len(suspect):
-            names = plain(", ".join(suspect["category"].unique()[:5]))
-            st.warning(f"Some categories may only mirror a column of your table, such as {names}. See Checks.")
 
 
 def _opened(run: Run, seen: Overview, category: int) -> None:

@@ -6,13 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from gcd_app import address, launcher, library
+from gcd_app.text import plain
 from gcd_app.widgets import chart, table
+from gcd_core.analysis import columns
 from gcd_core.cli import commands
-from gcd_core.data.source import Source
 from gcd_core.export.figures import charts
 from gcd_core.review import issues
 from gcd_core.runs.reader import Run
-from gcd_core.settings import catalogue
 from gcd_core.support import read_only
 
 _BY_BITS = (
@@ -33,7 +33,7 @@ def checks(run: Run) -> None:
     if skipped := run.manifest.skipped:
         st.subheader(f"Skipped files and rows: {len(skipped):,}", anchor=False)
         table(pd.DataFrame(skipped, columns=["skipped", "reason"]), "skipped")
-    if _has_command(run) and not read_only.is_on():
+    if launcher.has_command(run) and not read_only.is_on():
         st.subheader("The command that repeats this run", anchor=False)
         source = library.originals(run).source()
         words = commands.arguments("train", source, commands.departures(run.settings, run.method_info), "RUN")
@@ -50,7 +50,7 @@ def _rediscovery(run: Run) -> None:
         st.caption("A class counts as rediscovered when most of its hidden images share a novel category of their own.")
     elif read_only.is_on():
         st.caption("This check trains again with some classes' labels hidden, which a read-only app cannot do.")
-    elif not _has_command(run) or run.method not in catalogue.installed() or len(known) < 2:
+    elif not launcher.can_repeat(run) or len(known) < 2:
         st.caption(
             "This check trains again, so it needs an installed method, data on disk and two or more known classes."
         )
@@ -67,17 +67,9 @@ def _rediscovery(run: Run) -> None:
 
 def _train_without(run: Run, hidden: tuple[str, ...]) -> None:
     """Start a run like this one, as it has been corrected, and go to its job."""
-    settings, source = commands.departures(run.settings, run.method_info), library.originals(run).source()
-    if source.corrections or run.store.read().edits:
-        source = replace(source, corrections=str(run.path))
-        del settings["k"]  # The corrections imply it.
+    source, settings = launcher.repeated(run)
     launcher.train(replace(source, hide=hidden), settings, library.unused_folder(f"{run.path.name}-check"))
     address.go("train", address.as_left("train"))
-
-
-def _has_command(run: Run) -> bool:
-    trained = run.manifest.input in ("images", "vectors") and not run.manifest.added and not run.is_preview
-    return trained and Source.from_origin(run.manifest.origin).on_disk
 
 
 def _evidence_for_k(run: Run) -> None:
@@ -94,12 +86,17 @@ def _evidence_for_k(run: Run) -> None:
 
 def _confounds(run: Run) -> None:
     st.subheader("Is a category only a site, a date or a camera?", anchor=False)
-    if run.extras.columns.empty:
-        st.caption("Add such columns to your label table. They are checked here, and can colour the map.")
+    names = library.derived(columns.groupable, run)
+    if not names:
+        st.caption(
+            "Add such columns to your label table, or keep each site's images in a folder. They are checked here."
+        )
         return
-    suspect = library.derived(lambda run: issues.confounds(run.extras, run.state), run)
+    for name, value in library.derived(columns.followed, run).items():
+        st.markdown(plain(f"The categories follow “{name}”: agreement {value:.2f}, where 0 is chance and 1 the same."))
+    suspect = library.derived(lambda run: issues.confounds(run.columns[columns.of_places(run)], run.state), run)
     if suspect.empty:
-        st.caption("No category is made up of one value of a column in your table.")
+        st.caption("No category is made up of one value of a column or a folder.")
         return
     st.warning("Nearly all images of these categories share a value that most other images lack. Look at their cards.")
     table(suspect, "confounds")

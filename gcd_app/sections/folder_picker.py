@@ -8,11 +8,12 @@ from typing import Any
 import streamlit as st
 
 from gcd_app import address, controls
-from gcd_app.text import counted, plain, reporting
+from gcd_app.text import plain, reporting
 from gcd_app.widgets import typed_path
 from gcd_core.data.images import SUFFIXES
 from gcd_core.errors import GCDError
 from gcd_core.support.files import is_allowed, roots
+from gcd_core.support.text import counted
 
 _MOST_FOLDERS = 200
 

@@ -9,7 +9,6 @@ import streamlit as st
 
 from gcd_app import controls, library, view
 from gcd_app.render import show
-from gcd_app.text import counted
 from gcd_app.widgets import Point, chart, gallery, table
 from gcd_core.analysis import classes, rounds
 from gcd_core.analysis.classes import key_epochs
@@ -17,6 +16,7 @@ from gcd_core.export import blocks
 from gcd_core.export.blocks import FOUND, RENUMBERED, ROUND
 from gcd_core.export.figures import matrices
 from gcd_core.runs.reader import Run
+from gcd_core.support.text import counted
 
 _OFF = "SCM was off, so each takes the prototype of its own number."
 

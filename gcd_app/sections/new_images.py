@@ -37,17 +37,24 @@ def add(run: Run) -> None:
     with st.form("add", border=False, clear_on_submit=True):
         folder = st.text_input("Folder on this computer", placeholder="~/photos/may")
         uploads = st.file_uploader("And any images, or zips of them", accept_multiple_files=True)
+        beside = {}
+        if len(run.frame_table):
+            beside["boxes"] = st.text_input("Their boxes, on this computer", placeholder="~/may/detections.json")
+        if len(run.extras.columns):
+            beside["table"] = st.text_input("A table of their columns, such as the site", placeholder="Optional")
         name = st.text_input("Name of the new run", placeholder="Optional", width=300)
         asked = st.form_submit_button("Add the images", type="primary")
     if asked:
         with reporting():
-            _start(run, folder, uploads, name)
+            _start(run, folder, uploads, name, beside)
     launcher.job_list(lambda job: job.arguments[:2] == ["add", str(run.path)], "review")
 
 
-def _start(run: Run, folder: str, uploads: Sequence[UploadedFile], name: str) -> None:
+def _start(run: Run, folder: str, uploads: Sequence[UploadedFile], name: str, beside: dict[str, str]) -> None:
     if not (uploads or folder.strip()):
         raise GCDError("There are no images to add. Name a folder, or upload some.")
+    if not beside.get("boxes", "whole images").strip():
+        raise GCDError("This run sorts boxes. Name the file or folder that holds those of the new images.")
     out = library.new_folder(name) if name else library.unused_folder(f"{run.path.name}-more")
     if out.exists():
         raise GCDError(f"There is a run named {out.name} already. Choose another name.")
@@ -55,4 +62,5 @@ def _start(run: Run, folder: str, uploads: Sequence[UploadedFile], name: str) ->
     if uploads:
         places.append(launcher.uploads_folder() / uuid.uuid4().hex / "uploads")
         launcher.gather_uploads(uploads, places[-1])
-    jobs.start(library.home(), ["add", str(run.path), *map(str, places), f"--out={out}"], out)
+    flags = [f"--{flag}={typed_path(text)}" for flag, text in beside.items() if text.strip()]
+    jobs.start(library.home(), ["add", str(run.path), *map(str, places), *flags, f"--out={out}"], out)

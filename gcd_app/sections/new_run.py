@@ -1,5 +1,6 @@
 """The form that starts a run, a sweep or an import."""
 
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,15 +10,17 @@ import streamlit as st
 
 from gcd_app import address, controls, launcher, library
 from gcd_app.sections import folder_picker, reading
-from gcd_app.text import counted, plain, reporting
+from gcd_app.text import plain, reporting
 from gcd_app.widgets import table, typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
 from gcd_core.data.benchmarks import BUNDLED
+from gcd_core.data.reading import CLASSES_OR_PLACES
 from gcd_core.data.source import Source
-from gcd_core.errors import GCDError
+from gcd_core.errors import GCDError, explaining
 from gcd_core.runs import format as layout
 from gcd_core.settings import catalogue, schema
+from gcd_core.support.text import counted
 
 _TRAIN, _SWEEP, _IMPORT = "train", "sweep", "import"
 _TASKS = {_TRAIN: "Train a model", _SWEEP: "Sweep settings", _IMPORT: "Load a checkpoint"}
@@ -38,7 +41,7 @@ def page() -> None:
     """The form, and beside it all that it sets going, so that a click's result is in view."""
     left, right = st.columns([5, 6], gap="large")
     with left, reporting():
-        source = _source()
+        source = _objects_and_sites(_source())
         with controls.panel("More settings", _MORE):
             task = controls.segments("What to do", "task", _TASKS)
             overrides = _settings(trains=task != _IMPORT)
@@ -74,10 +77,14 @@ def _launch(task: str, source: Source | None, overrides: dict[str, Any], more: l
     asked = commands.arguments(task, source, overrides, "unused", *more)
     actions = st.container(horizontal=True)
     checked = st.session_state.get("checked", {}).get(tuple(asked))
-    if task != _IMPORT and actions.button("Check the images", type="secondary" if checked else "primary"):
+    again = st.session_state.pop("check again", False)
+    if task != _IMPORT and (actions.button("Check the images", type="secondary" if checked else "primary") or again):
         with st.spinner("Reading the images and timing the backbone…", show_time=True):
             st.session_state["checked"] = {tuple(asked): _check(asked)}
         st.rerun()
+    if checked and "question" in checked:
+        _ask_about_folders(checked["question"])
+        return
     ready = bool(checked) or task == _IMPORT
     look: Literal["primary", "secondary"] = "primary" if ready else "secondary"
     actions.button("Start", type=look, disabled=not ready, on_click=_start, args=(words, out))
@@ -109,7 +116,46 @@ def _check(words: list[str]) -> dict[str, Any]:
     try:
         return jobs.dry_run(words)
     except GCDError as error:
+        if CLASSES_OR_PLACES in str(error):
+            return {"question": str(error)}
         raise GCDError(reading.in_the_forms_words(str(error))) from error
+
+
+def _ask_about_folders(question: str) -> None:
+    level = re.findall(r"--class-level[ =](-?\d+)", question)[-2]
+    st.info(plain(question.partition(CLASSES_OR_PLACES)[0] + CLASSES_OR_PLACES))
+    answers = {
+        "Classes: look for mistakes in them": {"class-level": level},
+        "Places: ignore their look": {"confounder": f"folder {level}"},
+        "Neither": {"labels": "none"},
+    }
+    with st.container(horizontal=True):
+        for label, changes in answers.items():
+            st.button(label, on_click=_answer, args=(changes,))
+
+
+def _answer(changes: dict[str, str]) -> None:
+    address.change(changes)
+    st.session_state["check again"] = True
+
+
+def _objects_and_sites(source: Source | None) -> Source | None:
+    if address.get("images") in BUNDLED:
+        return source
+    with controls.panel("Boxes, sites and plates", ["boxes", "box-file", "box-threshold", "confounder"]):
+        formats = "MegaDetector, COCO, COCO Camera Traps, YOLO, Pascal VOC, Camtrap DP or Label Studio."
+        text = controls.text("Boxes on this computer", "boxes", placeholder="~/detections.json", help=formats)
+        uploaded = launcher.uploader("Or upload them", "box-file", ["json", "csv", "zip"])
+        st.caption("With boxes, the objects in them are sorted, and not the whole frames.")
+        least = controls.text("Least confidence of a box", "box-threshold", placeholder="The format's usual one")
+        why = "Such as the site, plate or scanner. Write `folder 1` for the outermost folders."
+        confounder = controls.text("A column for the categories to ignore", "confounder", placeholder="site", help=why)
+    boxes = typed_path(text) if text else uploaded
+    with explaining(f"'{least}' is not a confidence", "Give a number from 0 to 1.", ValueError):
+        threshold = float(least.replace(",", ".")) if least else None
+    return source and replace(
+        source, boxes=str(boxes) if boxes else None, box_threshold=threshold, confounder=confounder or None
+    )
 
 
 def _source() -> Source | None:
@@ -205,13 +251,15 @@ def _checkpoints() -> list[str]:
 
 def _report(plan: dict[str, Any], each: bool) -> None:
     figures = {
-        "Images": f"{plan['images']:,}",
+        "Boxes" if "boxes" in plan else "Images": f"{plan['images']:,}",
         "Unlabelled": f"{plan['unlabelled']:,}",
         "Skipped": f"{len(plan['skipped']):,}",
         "Duplicates": f"{sum(len(names) - 1 for names in plan['duplicates']):,}",
         "First run, about" if each else "Time, about": launcher.duration(plan["seconds"]),
         "Disk": f"{plan['cache_bytes'] / 1e9:.1f} GB",
     }
+    if "boxes" in plan:
+        figures |= {f"{kind.title()} frames": f"{plan['boxes'][f'{kind}_frames']:,}" for kind in ("empty", "failed")}
     with st.container(horizontal=True):
         for label, value in figures.items():
             st.metric(label, value, width="content")

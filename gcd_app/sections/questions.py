@@ -6,7 +6,6 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import components, controls, library, steps
-from gcd_app.text import counted
 from gcd_app.widgets import table
 from gcd_core.export import report
 from gcd_core.review import questions, spot_check
@@ -15,6 +14,7 @@ from gcd_core.review.labels import ReviewState
 from gcd_core.review.questions import Question
 from gcd_core.runs.reader import Run
 from gcd_core.support.labels import is_placeholder
+from gcd_core.support.text import counted
 
 _AHEAD = 3
 _KINDS = {"unnamed": "Many at once for unnamed groups", "always": "Always many at once", "never": "One image at a time"}

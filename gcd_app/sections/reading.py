@@ -19,6 +19,11 @@ _FIELDS = {
     "--class-level": "Folder level of the classes",
     "--unlabelled": "Names that mean no label",
 }
+_OTHER_FIELDS = {
+    "--boxes": "Boxes on this computer",
+    "--box-threshold": "Least confidence of a box",
+    "--confounder": "A column for the categories to ignore",
+}
 _COLUMN = "A heading, or a position counted from 1."
 
 
@@ -63,7 +68,7 @@ def report(plan: dict[str, Any]) -> None:
 
 def in_the_forms_words(message: str) -> str:
     """A job names flags, where this page has fields."""
-    for flag, field in _FIELDS.items():
+    for flag, field in (_FIELDS | _OTHER_FIELDS).items():
         message = message.replace(f"{flag}=", f"{flag} ").replace(flag, f"“{field}”")
     return message
 

@@ -4,13 +4,14 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import address, controls, library
-from gcd_app.sections import selection
-from gcd_app.text import counted, plain
+from gcd_app.sections import columns, selection
+from gcd_app.text import plain
 from gcd_app.widgets import table
 from gcd_core.export import player
 from gcd_core.review import cards
 from gcd_core.review.issues import likely_mistakes, near_duplicates
 from gcd_core.runs.reader import Run
+from gcd_core.support.text import counted
 
 
 def find(run: Run) -> None:
@@ -27,15 +28,18 @@ def find(run: Run) -> None:
         controls.not_on_offer("like", "This run has no image of that name.")
     if address.get("lasso") and lasso is None:
         controls.not_on_offer("lasso", "It was drawn on another run.")
+    passes = columns.filtered(run)
     if like in images:
-        rows, heading = cards.similar(run.model, images.get_loc(like), most)[0], f"Most like {like}"
+        ranked = cards.similar(run.model, images.get_loc(like), most if passes.all() else len(images))[0]
+        rows, heading = ranked[passes[ranked]][:most], f"Most like {like}"
     elif lasso is not None:
-        rows, heading = lasso, "Your lasso"
+        rows, heading = lasso[passes[lasso]], "Your lasso"
     elif text and way == "text":
         with st.spinner("Reading the text…"):
-            rows, heading = namer.search(text)[:most], f"Most like “{text}”"
+            ranked = namer.search(text)
+        rows, heading = ranked[passes[ranked]][:most], f"Most like “{text}”"
     else:
-        matches = np.flatnonzero(images.str.contains(text, case=False, regex=False))
+        matches = np.flatnonzero(images.str.contains(text, case=False, regex=False) & passes)
         rows, heading = matches[np.argsort(images[matches])], f"Names with “{text}”" if text else "All images"
     st.markdown(f"**{plain(heading)}** · {counted(len(rows), 'image')}")
     if len(rows):

@@ -47,7 +47,7 @@ def show(
     st.caption("Click to tick, and ⤢ to enlarge. ✓ marks an image that was checked.")
 
 
-def zipped(run: Run, rows: np.ndarray | None = None) -> bytes:
+def zipped(run: Run, rows: np.ndarray | None = None, subfolders: bool = False) -> bytes:
     stream = io.BytesIO()
-    folders.write_zip(run, stream, rows)
+    folders.write_zip(run, stream, rows, subfolders)
     return stream.getvalue()

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from gcd_app import address, controls, launcher, library
-from gcd_app.text import counted, plain
+from gcd_app.text import plain
 from gcd_app.widgets import Point, chart, table
 from gcd_core import jobs
 from gcd_core.analysis import tradeoffs
@@ -23,6 +23,7 @@ from gcd_core.runs.sweep import Sweep, inert_warning
 from gcd_core.settings import catalogue
 from gcd_core.support import read_only
 from gcd_core.support.files import assets
+from gcd_core.support.text import counted
 
 _FIRST = ("beta", "alpha", "T", "gamma", "k")
 _FIELD_SETS = {

@@ -12,8 +12,8 @@ from gcd_core.data.source import Source
 from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
 
-_DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, 'demo' or 'shortcuts'"
-_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .gif, .html, .parquet, .zip, or a folder"
+_DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, or a bundled set's name"
+_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .gif, .html, .json, .parquet, .zip, or a folder"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -51,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument("--previews", action="store_true", help=argparse.SUPPRESS)  # The app's Check shows them.
     for command in (train, sweep, imports):
         _add_labelling(command)
+        _add_objects(command, "a column to ignore, such as the site or plate; or 'folder', or a level as in 'folder 1'")
         _add_settings(command, trains=command is not imports)
 
     predict = verb("predict", "Sort new images into a run's categories.", "the CSV table to write")
@@ -63,6 +64,8 @@ def build_parser() -> argparse.ArgumentParser:
     add.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="folders, images, or a NumPy file")
     for command in (predict, add):
         command.add_argument("--method", metavar="FILE.py:Class", help="the run's method, if it is your own")
+        command.add_argument("--table", metavar="TABLE", help="the images' own columns, such as their site")
+        _add_objects(command, "where these images have the run's confounder, if under another name")
 
     refine.add_argument("--reviewer", metavar="NAME", help="whose step this is, for undo")
 
@@ -73,8 +76,11 @@ def build_parser() -> argparse.ArgumentParser:
     export = verb("export", "Write a table, a figure, a report or the sorted images.", _FORMATS)
     export.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a run, 'demo', or one or more sweeps")
     export.add_argument(
-        "--what", help="which table or figure (a wrong name lists them); or report, lesson, folders or links"
+        "--what",
+        help="which table or figure (a wrong name lists them); or report, lesson, folders, links, coco or megadetector",
     )
+    export.add_argument("--by", metavar="COLUMN", help="count each category by this column or folder level")
+    export.add_argument("--subfolders", action="store_true", help="keep each image's folders below its category's")
     export.add_argument(
         "--epochs", metavar="A,B,C", help="for a map: the epochs to put side by side (default: the last)"
     )
@@ -107,7 +113,7 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
 
     group = command.add_argument_group("how labels are read")
     group.add_argument("--image-column", metavar="COLUMN", help="a table's heading, or a position counted from 1")
-    group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels")
+    group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels; 0 for none")
     group.add_argument("--encoding", metavar="NAME", help="a table's text encoding, such as cp1252 (default: detected)")
     group.add_argument(
         "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in a table's paths that DATA is"
@@ -116,6 +122,14 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
         "--class-level", type=int, metavar="N", help="which folder is the class: 1 the outermost, -1 the innermost"
     )
     group.add_argument("--unlabelled", **_REPEATABLE, metavar="VALUE", help="a label or folder that means no label")
+
+
+def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
+    group = command.add_argument_group("objects and sites")
+    formats = "MegaDetector, COCO, COCO Camera Traps, YOLO, Pascal VOC, Camtrap DP or Label Studio"
+    group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {formats}")
+    group.add_argument("--box-threshold", type=float, metavar="C", help="the least confidence (default: the format's)")
+    group.add_argument("--confounder", metavar="COLUMN", help=of_confounder)
 
 
 def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 from argparse import Namespace
@@ -29,7 +30,7 @@ from gcd_core.support import cache_budget, read_only
 from gcd_core.support.files import ROOTS_VARIABLE, allowed, app_home, cache_home, write_bytes, write_json
 from gcd_core.support.progress import Progress, ProgressBars
 from gcd_core.support.text import to_csv
-from gcd_core.workflows.corrections import load
+from gcd_core.workflows.corrections import load, load_to_sort
 from gcd_core.workflows.review import Review
 
 RUNS_VARIABLE = "GCD_EXPLORER_RUNS"
@@ -88,6 +89,8 @@ def _import(options: Namespace, progress: Progress) -> None:
     from gcd_core.workflows.importing import import_checkpoints, import_embeddings
 
     files, overrides = [allowed(path) for path in options.files], _overrides(options)
+    if options.confounder is not None:
+        raise GCDError("An import shows a model as it is, so it cannot ignore a column. Leave out --confounder.")
     if files[0].suffix.lower() == ".npz":
         if len(files) > 1:
             raise GCDError("Embeddings come in one file. Stack the epochs in its array 'embeddings'.")
@@ -109,16 +112,22 @@ def _predict(options: Namespace, progress: Progress) -> None:
         raise GCDError(f"predict writes CSV, and {options.out} does not end in .csv. Change --out.")
     run = api.open_run(options.run)
     run.protect(options.out)
-    table = api.predict(run, options.images, method=options.method, device=options.device, progress=progress)
+    table = api.predict(run, options.images, **_of_batch(options), progress=progress)
     write_bytes(options.out, to_csv(table))
     print(f"{len(table):,} images, of which {table['fits_nothing'].sum():,} fit no category: {options.out}")
 
 
 def _add(options: Namespace, progress: Progress) -> None:
     images = options.images if len(options.images) > 1 else options.images[0]
-    run = api.add(options.run, images, options.out, method=options.method, device=options.device, progress=progress)
+    run = api.add(options.run, images, options.out, **_of_batch(options), progress=progress)
     _say("\n".join([*run.manifest.reading, *run.manifest.notes]))
     _point_to(run)
+
+
+def _of_batch(options: Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(options, name) for name in ("boxes", "box_threshold", "table", "confounder", "method", "device")
+    }
 
 
 def _refine(options: Namespace, progress: Progress) -> None:
@@ -137,7 +146,10 @@ def _export(options: Namespace, progress: Progress) -> None:
         options.runs = [catalog.bundled("ncgcd")]
     if options.epochs is not None and (suffix not in (".pdf", ".svg") or what not in (None, "map")):
         raise GCDError("--epochs chooses the maps of a figure. End --out in .pdf or .svg, with --what map.")
-    if what in ("folders", "links", "report") or suffix in (".zip", ".xlsx") or not suffix:
+    is_result = (
+        what in ("folders", "links", "report", "coco", "megadetector", "counts") or options.by or options.subfolders
+    )
+    if is_result or suffix in (".zip", ".xlsx", ".json") or not re.fullmatch(r"\.[a-z]{2,7}", suffix):
         _export_result(options, progress)
         return
     try:
@@ -149,14 +161,23 @@ def _export(options: Namespace, progress: Progress) -> None:
 
 
 def _export_result(options: Namespace, progress: Progress) -> None:
-    by_suffix = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": []}
+    by_suffix = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": ["counts"]}
+    by_suffix[".json"] = ["coco", "megadetector"]
     fitting = by_suffix.get(options.out.suffix.lower(), ["folders", "links"])
     if len(options.runs) > 1 or options.what not in (None, *fitting):
         raise GCDError(
             f"{options.out} cannot hold that. Give one run, and --out as .xlsx, .zip, .html with --what report, "
+            ".json with --what coco or megadetector, .csv with --by, "
             "or a folder with --what folders or links."
         )
-    missing = Review(options.runs[0]).export(options.out, options.what == "links", progress)
+    if options.what == "counts" and not options.by:
+        raise GCDError("Counts are by a column. Name it with --by, or give --what categories for the totals.")
+    choices = {
+        "by": options.by,
+        "subfolders": options.subfolders,
+        "format": options.what if options.what in by_suffix[".json"] else "coco",
+    }
+    missing = Review(options.runs[0]).export(options.out, options.what == "links", progress, **choices)
     print(f"Wrote {options.out}" + (f", without {missing:,} images that are gone or have changed" if missing else ""))
 
 
@@ -176,7 +197,7 @@ def _source(options: Namespace) -> Source:
 
 
 def _read(options: Namespace, progress: Progress) -> Dataset:
-    dataset = load(_source(options), progress, options.out.expanduser())
+    dataset = load_to_sort(_source(options), progress, options.out.expanduser())
     _say("\n".join(dataset.account))
     return dataset
 

@@ -25,6 +25,7 @@ Rule = Literal["point vote", "classifier", "nearest centre"]
 """A method that has no classifier takes a vote in its embedding instead."""
 
 _PER_IMAGE = ("category", "labels", "base", "embedding", "features", "frozen", "siglip")
+_SITES = "sites_"
 _CALIBRATION, _OUTLIER_QUANTILE = 2_000, 0.01
 
 
@@ -37,6 +38,8 @@ class Encoded(NamedTuple):
     classified: np.ndarray | None = None
     """(m,) The classifier's choice, in its own numbering."""
     siglip: np.ndarray | None = None
+    site_effects: Mapping[str, np.ndarray] | None = None
+    """Those of the run, with any of new sites."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,8 @@ class CategoryModel:
     text_model: str = ""
     seed: int = 0
     calibration: Sequence[float] = params.CONFIDENCE
+    site_effects: Mapping[str, np.ndarray] | None = None
+    """The arrays of the `SiteEffects` that were taken out of the features."""
     stored: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The arrays of `points`, `tree` and `graph`, where they were read and need not be built."""
 
@@ -172,7 +177,7 @@ class CategoryModel:
             else np.concatenate([self._compact(name, old), self._compact(name, more)])
             for name, (old, more) in pairs.items()
         }
-        return replace(earlier, **joined)
+        return replace(earlier, **joined, site_effects=new.site_effects)
 
     def take(self, rows: np.ndarray) -> "CategoryModel":
         taken = {name: values[rows] for name in _PER_IMAGE if (values := getattr(self, name)) is not None}
@@ -187,6 +192,7 @@ class CategoryModel:
             files[FEATURES] |= {"siglip": own.pop("siglip"), "text_model": np.array(self.text_model)}
         files[GEOMETRY] = own | self.tree.to_arrays() | (self.space.to_arrays() if self.space else {})
         files[GEOMETRY] |= {each.name: getattr(self.graph, each.name) for each in fields(BlockGraph)}
+        files[GEOMETRY] |= {_SITES + name: values for name, values in (self.site_effects or {}).items()}
         if self.features is self.embedding:
             del files[FEATURES]
         for name, arrays in files.items():
@@ -212,6 +218,7 @@ class CategoryModel:
                 text_model=str(own.get("text_model", untrained.get("text_model", ""))),
                 seed=int(own["seed"]),
                 calibration=own["calibration"].tolist(),
+                site_effects={name.removeprefix(_SITES): own[name] for name in own if name.startswith(_SITES)} or None,
                 stored=own,
             )
 

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading, listed
@@ -97,15 +100,37 @@ def _texts(array: np.ndarray) -> list[str]:
     if array.dtype.kind == "f" and np.isinf(array).any():
         raise GCDError("A label is infinite. Use names or whole numbers, and NaN or -1 for no label.")
     if array.dtype.kind in "fiu":
-        return [str(int(value)) if value >= 0 else "" for value in array.tolist()]
+        numbers = array.astype(str).tolist()
+        return [
+            "" if not value >= 0 else text if value % 1 else str(int(value))
+            for value, text in zip(array.tolist(), numbers, strict=True)
+        ]
     texts = [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in array.tolist()]
     return ["" if text == "nan" else text for text in texts]  # NumPy turns a NaN among names into text.
 
 
-def read_packed(paths: Sequence[Path], reading: Reading, with_labels: bool) -> Listing:
-    """Images are named by their stored paths if those differ, and else by their row, counted from 0."""
+def holds_vectors(path: Path) -> bool:
+    """Whether a Parquet file has a column of lists of fractions, and none of images."""
+    with explaining(f"{path} is not a readable Parquet file", "Save it again.", OSError, pa.ArrowException):
+        kinds = pq.read_schema(path).types
+    has_vectors = any(pa.types.is_floating(getattr(kind, "value_type", pa.null())) for kind in kinds)
+    return has_vectors and not any("binary" in str(kind) for kind in kinds)
+
+
+def read_frame(paths: Sequence[Path]) -> pd.DataFrame:
+    _check_size(paths)
+    with explaining(f"{paths[0]} is not a readable Parquet file", "Save it again.", OSError, pa.ArrowException):
+        return pd.concat(map(pd.read_parquet, paths), ignore_index=True)
+
+
+def _check_size(paths: Sequence[Path]) -> None:
     if sum(path.stat().st_size for path in paths) > limits.ARRAY_BYTES:
         raise GCDError(f"The Parquet data is over {limits.ARRAY_BYTES / 1024**3:.0f} GB. Give fewer files of it.")
+
+
+def read_packed(paths: Sequence[Path], reading: Reading, with_labels: bool) -> Listing:
+    """Images are named by their stored paths if those differ, and else by their row, counted from 0."""
+    _check_size(paths)
     listing = Listing([])
     for path in paths:
         said = _read_parquet(path, listing, reading, with_labels)
@@ -134,7 +159,8 @@ def _read_parquet(path: Path, listing: Listing, reading: Reading, with_labels: b
     labels = headed_labels(sheet, [at], reading, path.name) if with_labels else None
     extras = [each for each in range(len(header)) if each not in (*pictured, *(labels.columns if labels else ()))]
     for (number, cells), value in zip(body, values[at], strict=True):
-        label = labels.label(cells, f"{path.name}, row {number}") if labels else ""
+        said = labels.labels(cells, f"{path.name}, row {number}") if labels else []
+        label = said[0] if len(said) == 1 else ""
         others = {header[each]: cell_at(cells, each) for each in extras if cell_at(cells, each)}
         listing.items.append(Item(cell_at(cells, at), _image_bytes(value), label, extras=others))
     if labels is None:

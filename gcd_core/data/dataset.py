@@ -5,16 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from gcd_core.data import columns
+from gcd_core.data.crops import Box, Crop
 from gcd_core.data.images import ImageSource
 from gcd_core.errors import GCDError, option
 from gcd_core.support import limits
 from gcd_core.support.files import digest
 from gcd_core.support.labels import with_new_names
+
+BOX_COLUMNS = ["source", *Box._fields]
+FRAME_COLUMNS = ["source", "content", "width", "height", "orientation", "state", "taken"]
 
 
 @dataclass
@@ -42,6 +47,18 @@ class Item:
     extras: dict[str, str] = field(default_factory=dict)
     thumbnail: bytes | None = None
     """One that an earlier run made."""
+    taken: str = ""
+    """The capture time."""
+
+
+@dataclass
+class Frame(Item):
+    """A photo whose boxes are the images."""
+
+    size: tuple[int, int] = (0, 0)
+    """Upright."""
+    orientation: int = 1
+    state: Literal["boxes", "empty", "failed", "unlisted"] = "unlisted"
 
 
 @dataclass
@@ -73,6 +90,10 @@ class Listing:
     """Where it may have been meant otherwise, each with the option that says so."""
     cleared: Counter[str] = field(default_factory=Counter)
     """The names that were taken to mean "no label"."""
+    frames: list[Frame] = field(default_factory=list)
+    """If the items are boxes: every photo, with or without any."""
+    guessed_level: int | None = None
+    """The level of the folders that were taken as classes, unless the user chose it."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +106,8 @@ class TrainingSet:
     vectors: np.ndarray | None
     deep: frozenset[str] = frozenset()
     """The contents that have more than 8 bits."""
+    sites: np.ndarray | None = None
+    """Each image's value of the confounder, if there is one."""
 
 
 class Dataset:
@@ -101,7 +124,7 @@ class Dataset:
         self.labels = codes([item.label for item in self.items], self.known)
         self.excluded, self.corrections, self.added = listing.excluded, listing.corrections, listing.added
         self.suggested = listing.suggested
-        self.rows = listing.rows
+        self.rows, self.frames, self.guessed_level = listing.rows, listing.frames, listing.guessed_level
         self.account, self.warnings = listing.account, listing.warnings
 
     def __len__(self) -> int:
@@ -116,7 +139,13 @@ class Dataset:
             labels=self.labels,
             vectors=np.stack(vectors) if vectors else None,
             deep=frozenset(item.content for item in self.items if item.deep),
+            sites=self._sites(),
         )
+
+    def _sites(self) -> np.ndarray | None:
+        if (name := self.origin.get("confounder")) is None:
+            return None
+        return np.array(columns.values(extras_of(self.items), list(map(source_of, self.items)), name, "confounder"))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -125,7 +154,7 @@ class Dataset:
 
     def table(self) -> pd.DataFrame:
         """One row per image, as a run stores it."""
-        columns = {
+        own = {
             "image": [item.name for item in self.items],
             "content": [item.content for item in self.items],
             "pixels": [item.pixels or item.content for item in self.items],
@@ -133,8 +162,12 @@ class Dataset:
             "truth": codes([item.truth for item in self.items], self.classes),
             "hidden": [item.hidden for item in self.items],
         }
-        extras = pd.DataFrame([item.extras for item in self.items]).fillna("")
-        return pd.DataFrame(columns).join(extras.add_prefix("extra:"))
+        return pd.DataFrame(own).join([_places(self.items), extras_of(self.items).add_prefix("extra:")])
+
+    def frame_table(self) -> pd.DataFrame:
+        """One row per frame, as a run stores it."""
+        rows = [(each.name, each.content, *each.size, each.orientation, each.state, each.taken) for each in self.frames]
+        return pd.DataFrame(rows, columns=FRAME_COLUMNS).join(extras_of(self.frames).add_prefix("extra:"))
 
     def category_names(self, k: int) -> list[str]:
         """The known classes, then the novel categories of a corrected run, then numbered ones."""
@@ -165,6 +198,34 @@ class Dataset:
             raise GCDError(f"K is {k}, but {known} classes have labels. K counts those too: use {known} or more.")
         if isinstance(k, int) and k > known + unlabelled:
             raise GCDError(f"K is {k}, but the images can fill only {known + unlabelled} categories. Use a smaller K.")
+
+
+def extras_of(items: Sequence[Item]) -> pd.DataFrame:
+    return pd.DataFrame([item.extras for item in items], index=range(len(items))).fillna("")
+
+
+def source_of(item: Item) -> str:
+    """The name of its file, which for a box is the frame."""
+    return item.source.frame if isinstance(item.source, Crop) else item.name
+
+
+def _places(items: Sequence[Item]) -> pd.DataFrame:
+    """Where each box is, if they are boxes, and the capture time, if any has one."""
+    boxes = [(item.source.frame, *item.source.box) for item in items if isinstance(item.source, Crop)]
+    table = pd.DataFrame(boxes, columns=BOX_COLUMNS) if boxes else pd.DataFrame(index=range(len(items)))
+    return table.assign(capture_time=[item.taken for item in items]) if any(item.taken for item in items) else table
+
+
+def with_own_columns(predictions: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
+    """Add each image's box, capture time and the user's columns, from the table that a run stores."""
+    places, extras = images.filter([*BOX_COLUMNS, "capture_time"]), images.filter(regex="^extra:")
+    names = [*predictions, *places]
+    for name in (each.removeprefix("extra:") for each in extras):
+        while name in names:
+            name += " (yours)"
+        names.append(name)
+    own = pd.concat([places, extras], axis=1).set_axis(names[predictions.shape[1] :], axis=1)
+    return predictions.join(own.set_axis(images["image"].astype(str)), on="image")
 
 
 def codes(names: list[str], vocabulary: list[str]) -> np.ndarray:

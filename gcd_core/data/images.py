@@ -2,13 +2,14 @@
 
 import errno
 import io
+import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from gcd_core.errors import GCDError, first_line
@@ -22,10 +23,10 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic", ".heif"}
 )
 KINDS = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+_HEIF_MARKS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-pillow_heif.register_heif_opener()
 # Pillow refuses at twice its threshold, and only warns below that.
 Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -53,15 +54,68 @@ def identify(source: ImageSource) -> tuple[str, str, bool]:
         pixels = digest(str(source.shape), source.tobytes())
         return pixels, pixels, False
     if isinstance(source, Path):
-        if not source.is_file():
-            raise UnreadableImage(source, "a broken link or not a regular file")
-        if source.stat().st_size > limits.IMAGE_BYTES:
-            raise UnreadableImage(source, f"larger than {limits.IMAGE_BYTES / 1024**3:.0f} GB")
+        _check_file(source)
     image, is_deep = _decode(source, 16, "stretch")
     pixels = digest(str((image.height, image.width, 3)), image.tobytes())
     if isinstance(source, Path | bytes):
         return digest(source.read_bytes() if isinstance(source, Path) else source), pixels, is_deep
     return pixels, pixels, is_deep
+
+
+def header(path: Path) -> tuple[str, tuple[int, int], int, str]:
+    """A file's digest, its upright size, EXIF orientation and capture time. It is decoded only if it must be."""
+    _check_file(path)
+    try:
+        content = path.read_bytes()
+        with _open(io.BytesIO(content)) as image:
+            tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)  # A PNG's own method would decode it.
+            orientation = tag if tag in range(1, 9) else 1
+            turns = orientation > 4 and image.format != "TIFF"  # Pillow turns a TIFF as it opens it.
+            return digest(content), image.size[::-1] if turns else image.size, orientation, _capture_time(image)
+    except Exception:  # Decoding reads what Pillow cannot open, or says why nothing can.
+        return (identify(path)[0], load(path, limits.IMAGE_PIXELS).size, 1, "")
+
+
+def capture_time(source: ImageSource) -> str:
+    """Such as 2024-05-17 06:31:08, by the camera's clock; empty if the file does not say."""
+    if isinstance(source, Path | bytes):
+        with suppress(Exception), _stream(source) as stream, _open(stream) as image:  # Tags can be damaged in any way.
+            return _capture_time(image)
+    return ""
+
+
+def _capture_time(image: Image.Image) -> str:
+    tags = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
+    text = str(tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized))
+    found = re.match(r"([12]\d{3})\D(\d\d)\D(\d\d)\D(\d\d:\d\d:\d\d)", text)
+    return "{}-{}-{} {}".format(*found.groups()) if found else ""
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file():
+        raise UnreadableImage(path, "a broken link or not a regular file")
+    if path.stat().st_size > limits.IMAGE_BYTES:
+        raise UnreadableImage(path, f"larger than {limits.IMAGE_BYTES / 1024**3:.0f} GB")
+
+
+def _stream(source: Path | bytes) -> BinaryIO:
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+
+def _open(stream: BinaryIO) -> Image.Image:
+    """HEIC needs a package that is optional, because its wheels hold GPL code."""
+    try:
+        return Image.open(stream, formats=_FORMATS)
+    except UnidentifiedImageError:
+        stream.seek(4)
+        if stream.read(7) not in _HEIF_MARKS:
+            raise
+    try:
+        import pillow_heif
+    except ImportError as error:
+        raise ValueError("HEIC needs a further package: pip install pillow-heif") from error
+    pillow_heif.register_heif_opener()
+    return Image.open(stream, formats=["HEIF"])
 
 
 def thumbnail(source: ImageSource, side: int, scaling: Scaling = "stretch") -> bytes:
@@ -89,7 +143,7 @@ def _decode(source: ImageSource, at_least: int, scaling: Scaling) -> tuple[Image
         return _to_rgb(image, scaling), is_deep_grey(image)
     name = source if isinstance(source, Path) else "an image"
     try:
-        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
+        with _stream(source) as stream:
             return _read(stream, at_least, scaling)
     except Image.DecompressionBombError as error:
         raise UnreadableImage(name, f"more than {limits.IMAGE_PIXELS:,} pixels") from error
@@ -103,7 +157,7 @@ def _decode(source: ImageSource, at_least: int, scaling: Scaling) -> tuple[Image
 
 def _read(stream: BinaryIO, at_least: int, scaling: Scaling) -> tuple[Image.Image, bool]:
     try:
-        image = Image.open(stream, formats=_FORMATS)
+        image = _open(stream)
     except UnidentifiedImageError:
         stream.seek(0)
         if stream.read(4) not in _TIFF_MARKS:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+CLASSES_OR_PLACES = "Are those classes or places?"
 _NO_LABEL = frozenset({"unlabelled", "unlabeled"})
 _PLACEHOLDER = re.compile(
     r"[-?_.]+|-1(\.0)?|#?n/?a|nan|null|none|<na>|tbd|todo|to ?(sort|label|do)|no ?(label|class|id)|not ?labell?ed"
@@ -34,6 +35,8 @@ class Reading:
     class_level: int | None = None
     """Which folder names the class: 1 is the outermost, -1 the innermost, and 0 none."""
     unlabelled: tuple[str, ...] = ()
+    confounder: str | None = None
+    """A column or a level of folders that the categories are to ignore. It holds no labels."""
 
     def means_no_label(self, name: str) -> bool:
         return name.strip("_- ").casefold() in _NO_LABEL or any(folded(name) == folded(own) for own in self.unlabelled)

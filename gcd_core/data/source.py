@@ -8,9 +8,11 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from PIL.Image import Image
 
-from gcd_core.data import arrays, benchmarks, containers, folders, images, memory
+from gcd_core.data import arrays, benchmarks, class_folders, containers, folders, images, memory
+from gcd_core.data.boxes import listing as boxes
 from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
 from gcd_core.data.splits import hide_classes, hold_out, split_benchmark
@@ -27,9 +29,10 @@ IN_MEMORY = "(given in Python)"
 
 _AS_FOUND = Reading()
 _REPORTED = 20
-_PATHS = ("data", "labels", "split_file", "corrections")
+_PATHS = ("data", "labels", "split_file", "corrections", "boxes")
 _REPEATABLE = ("hide", "unlabelled", "table_folder")
 _CLASSES_SHOWN = 12
+_SMALL_SITE = 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Source(Reading):
     hide: tuple[str, ...] = ()
     corrections: str | None = None
     hold_out: float | None = None
+    boxes: str | None = None
+    box_threshold: float | None = None
 
     @classmethod
     def from_origin(cls, origin: dict[str, Any]) -> "Source":
@@ -77,11 +82,12 @@ class Source(Reading):
         listing: Listing | None = None,
         format_1: frozenset[str] | None = None,
         correct: Callable[[Listing], None] | None = None,
+        cut: bool = True,
     ) -> Dataset:
         """Read, label and split. `listing` stands in for the reading of `data`, and `correct` applies `corrections`.
 
         To resume a run in that format, `format_1` has the files that it skipped. It also took the outermost folders as
-        the classes, and drew a standard split after leaving files out.
+        the classes, and drew a standard split after leaving files out. Without `cut`, no frame of boxes is decoded.
         """
         origin = self.origin()
         split_file = Path(origin["split_file"]) if self.split_file else None
@@ -89,7 +95,13 @@ class Source(Reading):
             raise GCDError(
                 f"{option('known_classes')} and {option('split_file')} both choose the known classes. Give one."
             )
-        listing = self._labelled(origin, listing, format_1)
+        if self.boxes:
+            listing = self._boxed(origin, listing, progress, cut)
+        else:
+            _refuse_threshold(self.box_threshold)
+            listing = self._labelled(origin, listing, format_1)
+        if format_1 is None:
+            class_folders.check_spelling({item.label for item in listing.items}, "labels")
         is_benchmark = self.known_classes is not None or split_file or (listing.old and not self.labels)
         # A standard split is drawn over the dataset's whole index, so that a damaged file moves no other's label.
         drawn_first = is_benchmark and listing.old and not self.labels and format_1 is None
@@ -105,19 +117,46 @@ class Source(Reading):
             hold_out(listing, self.hold_out)
         count_classes(listing)
         _report(listing)
-        return Dataset(listing, origin)
+        dataset = Dataset(listing, origin)
+        if self.confounder is not None:
+            _count_sites(dataset, self.confounder)
+        return dataset
+
+    def _boxed(self, origin: dict[str, Any], given: Listing | None, progress: Progress, cut: bool) -> Listing:
+        """A table may name boxes or frames. Folders label frames, unless the boxes have classes of their own."""
+        data, table = Path(origin["data"]), None if self.labels in (None, IN_MEMORY) else Path(origin["labels"])
+        root, pictures = data if data.is_dir() else None, given or list_path(origin["data"], self, own_labels=False)
+        listing = boxes.list_boxes(pictures, Path(origin["boxes"]), self.box_threshold, self, root, progress)
+        frames = Listing(
+            list(listing.frames), skipped=listing.skipped, account=listing.account, warnings=listing.warnings
+        )
+        frames.cleared = listing.cleared
+        rows = listing if table is not None and labelling.names_boxes(table, self.encoding) else frames
+        by_table = table is not None and labelling.apply_table(rows, table, self, root)
+        if root is not None and not by_table and not any(item.label for item in listing.items):
+            class_folders.label_by_folder(frames, self)
+            listing.guessed_level = frames.guessed_level
+        boxes.inherit(listing)
+        if cut:
+            boxes.cut_crops(listing, progress)
+        boxes.count_frames(listing)
+        clear_placeholders(listing, self)
+        return listing
 
     def _labelled(self, origin: dict[str, Any], listing: Listing | None, format_1: frozenset[str] | None) -> Listing:
         data = Path(origin["data"])
-        if self.class_level is not None and (self.labels or not data.is_dir()):
-            raise GCDError(f"{option('class_level')} chooses among class folders, which are not used. Leave it out.")
         if self.labels in (None, IN_MEMORY):
             self._refuse_table_options(data)
         listing = listing or list_path(origin["data"], self, self.labels is None, format_1 is not None)
         if format_1:
             listing.items = [item for item in listing.items if item.name not in format_1]
+        root, by_folder = data if data.is_dir() else None, self.labels is None
         if self.labels not in (None, IN_MEMORY):
-            labelling.apply_table(listing, Path(origin["labels"]), self, data if data.is_dir() else None)
+            by_folder = not labelling.apply_table(listing, Path(origin["labels"]), self, root)
+            if by_folder and root is not None:
+                class_folders.label_by_folder(listing, self)
+        if self.class_level and not (by_folder and root):
+            raise GCDError(f"{option('class_level')} chooses among class folders, which are not used. Leave it out.")
         if self.unlabelled or format_1 is None:
             clear_placeholders(listing, self)
         return listing
@@ -128,6 +167,24 @@ class Source(Reading):
             for name in ("image_column", "label_column", "encoding", "table_folder"):
                 if getattr(self, name):
                     raise GCDError(f"{option(name)} is for a table, and there is none. Give {option('labels')} too.")
+
+
+def _refuse_threshold(threshold: float | None) -> None:
+    if threshold is not None:
+        raise GCDError(f"{option('box_threshold')} is for boxes, and there are none. Give {option('boxes')} too.")
+
+
+def _count_sites(dataset: Dataset, confounder: str) -> None:
+    sizes = pd.Series(dataset.training.sites).value_counts()
+    dataset.account.append(
+        f"To be ignored: '{confounder}', which has {len(sizes):,} values, such as {listed(list(sizes.index), 3)}."
+    )
+    if len(sizes) < 2 or sizes.median() < _SMALL_SITE:
+        dataset.warnings.append(
+            f"Ignoring '{confounder}' needs two or more values with about {_SMALL_SITE} images each, "
+            "so it will do little here."
+        )
+        log.warning("Warning: %s", dataset.warnings[-1])
 
 
 def _texts(values: object) -> tuple[str, ...]:
@@ -142,7 +199,7 @@ def from_python(data: Any, options: dict[str, Any]) -> tuple[Source, Listing | N
         raise GCDError(f"`class_level` is {level!r}. Give a whole number: 1 is the outermost folder.")
     given |= {name: _texts(given[name]) for name in _REPEATABLE if name in given}
     given |= {name: os.fspath(given[name]) for name in _PATHS if name in given}
-    given |= {name: str(given[name]) for name in ("image_column", "label_column") if name in given}
+    given |= {name: str(given[name]) for name in ("image_column", "label_column", "confounder") if name in given}
     column = labels if isinstance(labels, str) and labels in containers.columns_of(data) else None
     in_table = column is None and isinstance(labels, str | os.PathLike)
     place = os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY
@@ -156,12 +213,27 @@ def from_python(data: Any, options: dict[str, Any]) -> tuple[Source, Listing | N
         listing = memory.list_data(data, named["label_column"], own_labels, named["image_column"])
     if labels is None or in_table or column is not None:
         return source, listing
+    if source.boxes:
+        raise GCDError("With `boxes`, give `labels` as the path of a table, whose rows name frames or boxes.")
     listing = listing or list_path(source.origin()["data"], source, own_labels=False)
     memory.apply_labels(listing, labels)
     return replace(source, labels=IN_MEMORY), listing
 
 
-def unlabelled_images(data: Any, progress: Progress) -> Dataset:
+@dataclass(frozen=True)
+class Batch:
+    """What comes with new images for a run."""
+
+    boxes: PathLike | None = None
+    box_threshold: float | None = None
+    table: PathLike | None = None
+    """Of their own columns. It gives no labels."""
+
+
+_BARE = Batch()
+
+
+def unlabelled_images(data: Any, progress: Progress, batch: Batch = _BARE) -> Dataset:
     """New images for a run: a folder or several, one image, a file of feature vectors, or data in memory."""
     if isinstance(data, str | os.PathLike):
         listing = _unlabelled_at(data)
@@ -175,6 +247,21 @@ def unlabelled_images(data: Any, progress: Progress) -> Dataset:
     else:
         listing = memory.list_data([data] if isinstance(data, Image) else data, own_labels=False)
         listing.added = [IN_MEMORY]
+    root = Path(listing.added[0]) if len(listing.added) == 1 and Path(listing.added[0]).is_dir() else None
+    table = None if batch.table is None else allowed(Path(batch.table).expanduser().absolute())
+    of_boxes = table is not None and batch.boxes is not None and labelling.names_boxes(table, None)
+    if table is not None and not of_boxes:
+        labelling.apply_columns(listing, table, _AS_FOUND, root)
+    if batch.boxes is None:
+        _refuse_threshold(batch.box_threshold)
+    else:
+        file = allowed(Path(batch.boxes).expanduser().absolute())
+        listing = boxes.list_boxes(listing, file, batch.box_threshold, Reading(class_level=0), root, progress)
+        if table is not None and of_boxes:
+            labelling.apply_columns(listing, table, _AS_FOUND, root)
+        boxes.inherit(listing)
+        boxes.cut_crops(listing, progress)
+        boxes.count_frames(listing)
     folders.drop_unreadable(listing, listing.added[0], progress)
     _report(listing)
     return Dataset(listing, {"data": listing.added[0]})
@@ -196,7 +283,7 @@ def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool 
     if path.is_file() and path.suffix.lower() in arrays.NUMPY_SUFFIXES:
         return arrays.read_vectors(path)
     if path.is_file() and path.suffix.lower() == arrays.PARQUET_SUFFIX:
-        return arrays.read_packed([path], packing, own_labels)
+        return _read_parquet([path], packing, own_labels)
     if not path.is_dir():
         fault = "is not a folder, a NumPy file or a Parquet file" if path.exists() else "does not exist"
         raise GCDError(f"{path} {fault}. Give a folder of images (unpack any zip first), a .npz file, or 'demo'.")
@@ -208,12 +295,23 @@ def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool 
     listing = folders.list_images(path)
     shards = [table for table in listing.tables if table.suffix.lower() == arrays.PARQUET_SUFFIX]
     if shards and not listing.items:
-        return arrays.read_packed(shards, packing, own_labels)
+        return _read_parquet(shards, packing, own_labels)
     if not own_labels:
         return listing
     if by_outermost and reading.class_level is None:
         return _label_by_outermost_folder(listing)
-    return folders.label_from_within(listing, path, reading)
+    return class_folders.label_from_within(listing, path, reading)
+
+
+def _read_parquet(paths: list[Path], reading: Reading, own_labels: bool) -> Listing:
+    """Feature vectors are read as their DataFrame would be."""
+    if not arrays.holds_vectors(paths[0]):
+        return arrays.read_packed(paths, reading, own_labels)
+    frame = arrays.read_frame(paths)
+    label, vectors = (
+        containers.column_named(frame, getattr(reading, name), name) for name in ("label_column", "image_column")
+    )
+    return memory.list_data(frame, label, own_labels, vectors)
 
 
 def _label_by_outermost_folder(listing: Listing) -> Listing:

@@ -60,7 +60,7 @@ def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | N
     else:
         raise GCDError(
             f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .pdf, .gif, .html, "
-            ".parquet or .zip, or give --what folders."
+            ".json, .parquet or .zip, or give --what folders."
         )
     write_bytes(out, content)
 
@@ -106,7 +106,9 @@ def atlas_table(run: Run) -> bytes:
         table["true_class"] = np.array([*run.manifest.classes, None], dtype=object)[run.truth]
     if run.thumbnails:
         table["thumbnail"] = [data_url(thumbnail) for thumbnail in run.thumbnails]
-    return run.predictions().merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(index=False)
+    predictions = run.predictions()
+    predictions = predictions.iloc[:, : predictions.shape[1] - run.extras.shape[1]]  # Those get a prefix here.
+    return predictions.merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(index=False)
 
 
 def drawn(figure: go.Figure, suffix: str) -> bytes:

@@ -5,7 +5,8 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
@@ -14,15 +15,19 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from gcd_core.analysis.columns import counts_by
 from gcd_core.data import images
-from gcd_core.errors import GCDError
+from gcd_core.data.crops import Crop
+from gcd_core.errors import GCDError, option
+from gcd_core.export.detections import WRITERS
 from gcd_core.export.report import to_html, workbook
 from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.files import publishing, write_bytes, writing
+from gcd_core.support.labels import folded
 from gcd_core.support.progress import Progress, silent
-from gcd_core.support.text import distinct, to_csv
+from gcd_core.support.text import distinct, safe_name, to_csv
 
 TABLE = "images.csv"
 """Beside the folders: the predictions, and the file that each image became."""
@@ -34,36 +39,61 @@ class _Entry(NamedTuple):
     source: images.ImageSource
 
 
-def export(run: Run, out: Path, links: bool = False, progress: Progress = silent) -> int:
+class Choices(NamedTuple):
+    links: bool = False
+    subfolders: bool = False
+    by: str | None = None
+    format: str = "coco"
+
+
+def export(run: Run, out: Path, choices: Choices, progress: Progress = silent) -> int:
     """The suffix of `out` chooses the form; any other path is a folder. Returns how many originals were missing."""
     run.protect(out)
-    makers = {".csv": lambda run: to_csv(run.predictions()), ".xlsx": workbook, ".html": to_html}
+    by, suffix = choices.by, out.suffix.lower()
+    makers: dict[str, Callable[[], bytes]] = {
+        ".csv": lambda: to_csv(run.predictions() if by is None else counts_by(run, by)),
+        ".xlsx": lambda: workbook(run, by),
+        ".html": lambda: to_html(run, by),
+        ".json": lambda: WRITERS[choices.format](run),
+    }
+    if choices.format not in WRITERS:
+        raise GCDError(f"There is no format named '{choices.format}'. Give one of: {', '.join(WRITERS)}.")
+    if by is not None and suffix not in (".csv", ".xlsx", ".html"):
+        raise GCDError(
+            f"Counts by a column go into a .csv, .xlsx or .html file. Change {out.name}, or leave out {option('by')}."
+        )
     with writing(out):
-        if make := makers.get(out.suffix.lower()):
-            write_bytes(out, make(run))
+        if make := makers.get(suffix):
+            write_bytes(out, make())
             return 0
         for data in Originals(run).folders():
             if out.resolve().is_relative_to(data.resolve()):
                 raise GCDError(f"{out} is inside the image folder, which is never changed. Give a place beside it.")
         with _scratch_beside(out) as scratch:
-            if out.suffix.lower() != ".zip":
-                return _write_folders(run, out, scratch, links, progress)
+            if suffix != ".zip":
+                return _write_folders(run, out, scratch, choices, progress)
             with publishing(out, scratch), scratch.open("wb") as stream:
-                return write_zip(run, stream, progress=progress)
+                return write_zip(run, stream, None, choices.subfolders, progress)
 
 
-def write_zip(run: Run, stream: BinaryIO, rows: np.ndarray | None = None, progress: Progress = silent) -> int:
+def write_zip(
+    run: Run, stream: BinaryIO, rows: np.ndarray | None = None, subfolders: bool = False, progress: Progress = silent
+) -> int:
     """All images, or some. Returns how many originals were missing."""
     table, files = table_of(run, rows), {}
     with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
-        for entry in _entries(run, table, progress):
+        for entry in _entries(run, table, subfolders, progress):
             if isinstance(entry.source, Path):
                 archive.write(entry.source, entry.file)
             else:
                 archive.writestr(entry.file, _content(run, entry.source))
             files[entry.image] = entry.file
-        archive.writestr(TABLE, to_csv(table.assign(file=table["image"].map(files))), zipfile.ZIP_DEFLATED)
+        archive.writestr(TABLE, _listed(table, files), zipfile.ZIP_DEFLATED)
     return len(table) - len(files)
+
+
+def _listed(table: pd.DataFrame, files: dict[str, str]) -> bytes:
+    return to_csv(table.rename(columns={"file": "file (yours)"}).assign(file=table["image"].map(files)))
 
 
 def table_of(run: Run, rows: np.ndarray | None) -> pd.DataFrame:
@@ -83,22 +113,22 @@ def _scratch_beside(out: Path) -> Iterator[Path]:
         yield Path(scratch, "content")
 
 
-def _write_folders(run: Run, out: Path, scratch: Path, links: bool, progress: Progress) -> int:
+def _write_folders(run: Run, out: Path, scratch: Path, choices: Choices, progress: Progress) -> int:
     """Write in `scratch` and rename it to `out`, so that the export is atomic."""
     if out.is_file() or (out.is_dir() and any(out.iterdir())):
         raise GCDError(f"{out} is there already, and is never overwritten. Give a new or empty folder.")
     table, files = table_of(run, None), {}
-    for entry in _entries(run, table, progress):
+    for entry in _entries(run, table, choices.subfolders, progress):
         path, files[entry.image] = scratch / entry.file, entry.file
         path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(entry.source, Path):
             path.write_bytes(_content(run, entry.source))
-        elif links:
+        elif choices.links:
             _link(path, entry.source)
         else:
             shutil.copyfile(entry.source, path)
             os.utime(path, ns=(entry.source.stat().st_atime_ns, entry.source.stat().st_mtime_ns))
-    (scratch / TABLE).write_bytes(to_csv(table.assign(file=table["image"].map(files))))
+    (scratch / TABLE).write_bytes(_listed(table, files))
     if out.is_dir():
         out.rmdir()
     scratch.rename(out)
@@ -112,19 +142,24 @@ def _link(path: Path, original: Path) -> None:
         raise GCDError(f"Could not make a link: {error.strerror}. Export copies, which need no such right.") from error
 
 
-def _entries(run: Run, table: pd.DataFrame, progress: Progress) -> Iterator[_Entry]:
-    """The images that are at hand, each with its place below its category's folder."""
-    originals, names, done, found = Originals(run), run.index, 0, 0
-    groups = dict(list(table.groupby("category")["image"]))
-    for folder, members in zip(distinct([TABLE, *groups])[1:], groups.values(), strict=True):
-        rows = names.get_indexer(members)
-        files = distinct(map(_file_name, members, map(originals.recorded, rows)), as_files=True)
-        for row, file in zip(rows, files, strict=True):
-            if (source := originals.find(row)) is not None:
-                found += 1
-                yield _Entry(names[row], f"{folder}/{file}", source)
-            done += 1
-            progress("Exporting", done, len(table))
+def _entries(run: Run, table: pd.DataFrame, subfolders: bool, progress: Progress) -> Iterator[_Entry]:
+    """The images that are at hand, each with its place below its category's folder. A frame's boxes come together."""
+    originals, found, places = Originals(run), 0, dict[int, str]()
+    categories = sorted(set(table["category"]))
+    top = dict(zip(categories, distinct([TABLE, *categories])[1:], strict=True))
+    members, spellings = defaultdict(list), dict[str, str]()
+    for row, category in zip(run.index.get_indexer(table["image"]), table["category"], strict=True):
+        below = PurePosixPath(run.sources[row].lstrip("/")).parent.parts if subfolders else ()
+        folder = "/".join([top[category], *map(safe_name, below)])
+        members[spellings.setdefault(folded(folder), folder)].append(row)  # Many disks ignore letter case.
+    for folder, rows in members.items():
+        files = distinct((_file_name(run.index[row], originals.recorded(row)) for row in rows), as_files=True)
+        places |= {row: f"{folder}/{file}" for row, file in zip(rows, files, strict=True)}
+    for done, row in enumerate(sorted(places, key=run.sources.__getitem__), 1):
+        if (source := originals.find(row)) is not None:
+            found += 1
+            yield _Entry(run.index[row], places[row], source)
+        progress("Exporting", done, len(table))
     if not found:
         raise GCDError(
             "None of the images is where the run found it, or the run has no image files. Say where they are with "
@@ -135,6 +170,8 @@ def _entries(run: Run, table: pd.DataFrame, progress: Progress) -> Iterator[_Ent
 def _file_name(image: str, source: images.ImageSource | None) -> str:
     """Pixels that were never a file are written as PNG."""
     name = PurePosixPath(image.replace("\\", "/"))
+    if isinstance(source, Crop):
+        return f"{PurePosixPath(source.frame).stem}-{image.rpartition('#')[2]}.png"
     has_suffix = name.suffix.lower() in images.SUFFIXES
     if isinstance(source, Path | bytes) and has_suffix:
         return name.name
@@ -145,5 +182,8 @@ def _content(run: Run, source: images.ImageSource) -> bytes:
     if isinstance(source, bytes):
         return source
     stream = io.BytesIO()
-    images.load(source, 1, run.settings.get("scaling", "bits")).save(stream, "PNG")
+    if isinstance(source, Crop):
+        source.whole_frame().crop(source.box.corners).save(stream, "PNG")
+    else:
+        images.load(source, 1, run.settings.get("scaling", "bits")).save(stream, "PNG")
     return stream.getvalue()

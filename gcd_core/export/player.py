@@ -81,7 +81,7 @@ def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, 
         points, prototypes = map_frames(run, epochs)
     thumbnails = [run.thumbnails[row] for row in rows] if run.thumbnails else []
     groups, measures = classes.classes_of(run), [run.measures(epoch) for epoch in epochs]
-    extras = {name: pd.factorize(column.iloc[rows], sort=True) for name, column in run.extras.items()}
+    extras = {name: pd.factorize(column.iloc[rows], sort=True) for name, column in run.columns.items()}
     return {
         "id": run.manifest.id,
         "title": title,

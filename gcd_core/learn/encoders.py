@@ -14,6 +14,7 @@ from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.kmeans import semi_supervised_kmeans
+from gcd_core.cluster.sites import SiteEffects
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone import devices, views
@@ -54,6 +55,8 @@ class Encoder:
         """The untrained features of every image's clean view, after `start`."""
         self.others: list[TrunkPasses] = []
         """Further backbones, which stay frozen and see the clean view alone."""
+        self.site_effects: SiteEffects | None = None
+        """What was taken out of the features, after `start`."""
 
     def other_features(self) -> tuple[np.ndarray, ...]:
         numbered = enumerate(self.others, 2)
@@ -122,6 +125,40 @@ class VectorEncoder(Encoder):
         if self.vectors.shape[1] == 1:
             features = features * torch.from_numpy(rng.random(features.shape) >= _DROPOUT).to(features) / (1 - _DROPOUT)
         return Views(features)
+
+
+class SiteFreeEncoder(VectorEncoder):
+    """Another encoder's frozen features, without the confounder's effects. Only a head can train on them."""
+
+    def __init__(self, inner: Encoder) -> None:
+        super().__init__(inner.data, inner.settings, inner.device)
+        if inner.settings.patching:
+            raise GCDError(
+                f"SVA changes pixels, and a confounder is taken out of features. Add {option('sva', False)}."
+            )
+        self._inner, self.backbone = inner, inner.backbone
+
+    def start(self) -> None:
+        inner, data = self._inner, self.data
+        assert data.sites is not None
+        inner.start()
+        others = [each[:, None] for each in inner.other_features()]
+        inner.prepare(k=2, patched=False)
+        features = [to_numpy(inner.frozen_views()), *others]
+        self.site_effects, cells = SiteEffects.fit(features, data.sites, data.labels)
+        first, *self._others = self.site_effects.removed(features, cells)
+        self.vectors = torch.from_numpy(first).to(self.device)
+        self.frozen = self.vectors[:, 0]
+
+    def other_features(self) -> tuple[np.ndarray, ...]:
+        return tuple(each[:, 0] for each in self._others)
+
+    def siglip_features(self) -> tuple[str, np.ndarray | None]:
+        return self._inner.siglip_features()
+
+
+def without_sites(encoder: Encoder) -> Encoder:
+    return encoder if encoder.data.sites is None else SiteFreeEncoder(encoder)
 
 
 class CachedEncoder(Encoder):
@@ -288,6 +325,8 @@ def build_encoder(
     else:
         backbone, *others = (load(choice, progress).to(device) for choice in choices(settings))
         blocks, notes = _trainable_blocks(backbone, len(data.labels), settings)
+        if blocks and data.sites is not None:
+            blocks, notes = 0, ["A confounder is taken out of the frozen features, so only a head trains."]
         if settings.views == "fresh":
             encoder = FreshEncoder(passes(backbone, with_tokens=False), settings, device, blocks)
         else:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.model import CategoryModel, Encoded
+from gcd_core.cluster.sites import SiteEffects
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
 from gcd_core.learn import checkpoints
@@ -36,7 +37,8 @@ def model_of(
     """A trained method's model. `category_of` maps the method's own numbering to that of `category`."""
     model = method.category_model(category, embedding, to_numpy(encoder.frozen))
     text_model, siglip = encoder.siglip_features()
-    return replace(model, siglip=siglip, text_model=text_model, category_of=category_of)
+    effects = None if encoder.site_effects is None else encoder.site_effects.to_arrays()
+    return replace(model, siglip=siglip, text_model=text_model, category_of=category_of, site_effects=effects)
 
 
 @torch.no_grad()
@@ -75,13 +77,18 @@ def encode(
         pairs = zip([backbone, *further], [to_numpy(frozen), *others], strict=True)
         siglip = next((theirs for each, theirs in pairs if each.text_model), None)
     features, seen = features.cpu(), [to_numpy(frozen), *others]
+    stored = None
+    if model.site_effects is not None and data.sites is not None:
+        effects, cells = SiteEffects.from_arrays(model.site_effects).extended(seen, data.sites)
+        seen, stored = effects.removed(seen, cells), effects.to_arrays()
+        features = torch.from_numpy(seen[0])
     if model.space is not None and not own:
-        return Encoded(seen, model.space.frozen(seen), None, siglip)
+        return Encoded(seen, model.space.frozen(seen), None, siglip, stored)
     method = recipe.build(Task(training.labels, training.k, features.shape[1], backbone_trains=bool(tuned)))
     weights.load_strictly(method, own, file)
     probabilities = method.probabilities(features)
     classified = None if probabilities is None else to_numpy(probabilities.argmax(dim=1))
-    return Encoded(seen, normalise(to_numpy(method.embed_all(features))), classified, siglip)
+    return Encoded(seen, normalise(to_numpy(method.embed_all(features))), classified, siglip, stored)
 
 
 def _check_kind(run: Run, vectors: np.ndarray | None, width: int) -> None:

@@ -1,6 +1,6 @@
 """What can be said of the final categories without any truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,16 @@ class Overview:
         """A category's images, from the most typical to the most borderline."""
         rows = np.flatnonzero(self.category == category)
         return rows[np.argsort(-self.margin[rows], kind="stable")]
+
+    def among(self, shown: np.ndarray) -> "Overview":
+        """Of the images that are marked alone."""
+        category = np.where(shown, self.category, -1)
+        if shown.all() or self.table.empty:
+            return self
+        table = self.table.assign(
+            images=np.bincount(category[category >= 0], minlength=self.table.index.max() + 1)[self.table.index]
+        )
+        return replace(self, table=table[table["images"] > 0], category=category)
 
 
 def overview(model: CategoryModel, state: ReviewState) -> Overview:

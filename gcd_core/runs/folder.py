@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gcd_core.data.dataset import FRAME_COLUMNS
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.support.files import read_arrays, read_json, reading
@@ -96,6 +97,19 @@ class RunFolder:
     def index(self) -> pd.Index:
         """The images' names."""
         return pd.Index(self.images["image"], dtype=object)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The name of each image's file, which for a box is its frame."""
+        return list(self.images.get("source", self.index))
+
+    @cached_property
+    def frame_table(self) -> pd.DataFrame:
+        """If the images are boxes, one row per photo, with or without any. Otherwise it has no rows."""
+        if not self.has(layout.FRAMES):
+            return pd.DataFrame(columns=FRAME_COLUMNS)
+        with reading(self.path, layout.FRAMES) as file:
+            return pd.read_parquet(file)
 
     @cached_property
     def labels(self) -> np.ndarray:

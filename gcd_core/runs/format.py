@@ -18,6 +18,7 @@ IMAGES = "images.parquet"
 THUMBNAILS = "thumbnails.parquet"
 CATEGORIES = "categories.json"
 ROWS = "rows.parquet"
+FRAMES = "frames.parquet"
 PROBES = "probes.npz"
 LINEAR_PROBE = "linear-probe.npz"
 MODEL = "model.safetensors"
@@ -32,7 +33,7 @@ ORIGINALS = "originals.json"
 CORRECTIONS = "corrections.json"
 REFINED = "refined"
 PREVIEW = "preview"
-TABLES = (PREDICTIONS, IMAGES, THUMBNAILS, ROWS)
+TABLES = (PREDICTIONS, IMAGES, THUMBNAILS, ROWS, FRAMES)
 
 Input = Literal["images", "vectors", "checkpoints", "embeddings"]
 

@@ -4,13 +4,15 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from gcd_core.data import images
+from gcd_core.data.crops import Box, Crop
 from gcd_core.data.dataset import Item
 from gcd_core.data.source import IN_MEMORY, Source, list_path, unlabelled_images
 from gcd_core.errors import GCDError
@@ -30,13 +32,20 @@ class Originals:
     def recorded(self, row: int) -> images.ImageSource | None:
         """Where the image was when the run last saw it."""
         table = self._run.images
-        if path := self._located["paths"].get(self._run.index[row]) or ("path" in table and table["path"].iat[row]):
-            return Path(os.fsdecode(bytes.fromhex(path) if isinstance(path, str) else path))
-        return self._listed.get(self._run.index[row])
+        path = self._located["paths"].get(self._run.index[row]) or ("path" in table and table["path"].iat[row])
+        if not path:
+            return self._listed.get(self._run.index[row])
+        file = Path(os.fsdecode(bytes.fromhex(path) if isinstance(path, str) else path))
+        if "source" not in table:
+            return file
+        return Crop(self._run.sources[row], file, Box(*(int(table[side].iat[row]) for side in Box._fields)))
 
     def find(self, row: int) -> images.ImageSource | None:
         """The image, unless it is gone or its picture has changed."""
         source, content = self.recorded(row), self._run.images["content"].iat[row]
+        if isinstance(source, Crop):
+            moved = (replace(source, path=path) for path in self.places(source.path))
+            return next((crop for crop in moved if self._is_same_crop(row, crop)), None)
         for each in self.places(source) if isinstance(source, Path) else [] if source is None else [source]:
             with suppress(OSError, GCDError):
                 if isinstance(each, Path) and each.is_file() and digest(each.read_bytes()) == content:
@@ -46,11 +55,18 @@ class Originals:
                     return each
         return None
 
-    def picture(self, row: int, side: int) -> bytes | None:
-        """As WebP, at most `side` pixels long."""
+    def picture(self, row: int, side: int, in_frame: bool = False) -> bytes | None:
+        """As WebP, at most `side` pixels long. A box can be shown as an outline `in_frame`."""
         if (source := self.find(row)) is None:
             return None
-        image = images.load(source, side, self._run.settings.get("scaling", "bits"))
+        if in_frame and isinstance(source, Crop):
+            image = source.whole_frame().copy()
+            line = max(1, max(image.size) // 300)
+            for colour, out in (("black", 2 * line), ("yellow", line)):
+                corners = [end + way * out for end, way in zip(source.box.corners, (-1, -1, 1, 1), strict=True)]
+                ImageDraw.Draw(image).rectangle(corners, outline=colour, width=line)
+        else:
+            image = images.load(source, side, self._run.settings.get("scaling", "bits"))
         image.thumbnail((side, side))
         return images.to_webp(image, quality=85)
 
@@ -62,10 +78,10 @@ class Originals:
     def locate(self, place: Path, progress: Progress) -> int:
         """Remember those of the images that are in this folder or file. Returns how many are still missing."""
         items, paths = unlabelled_images(place, progress).items, {}
-        found = [(row, item) for item in items for row in self.rows_of(item)]
+        found = [(row, item) for item in items for row in self._rows_in(item)]
         if not found:
             raise GCDError(f"None of the run's images is in {place}. Give the folder that holds them.")
-        for row, item in sorted(found, key=lambda pair: pair[1].name == self._run.index[pair[0]]):
+        for row, item in sorted(found, key=lambda pair: pair[1].name == self._run.sources[pair[0]]):
             if isinstance(item.source, Path):  # Of several copies, the one with its name wins.
                 paths[self._run.index[row]] = os.fsencode(item.source).hex()
         self._located = {"data": str(place.absolute()), "paths": self._located["paths"] | paths}
@@ -75,7 +91,7 @@ class Originals:
     def source(self) -> Source:
         """The run's data and label files, as they would be named today."""
         origin = self._run.manifest.origin
-        paths = {name: Path(origin[name]) for name in ("data", "labels", "split_file") if name in origin}
+        paths = {name: Path(origin[name]) for name in ("data", "labels", "split_file", "boxes") if name in origin}
         now = {name: str(next(self.places(path), path)) for name, path in paths.items() if path.is_absolute()}
         return Source.from_origin(origin | now | ({"data": self._located["data"]} if self._located["data"] else {}))
 
@@ -91,6 +107,34 @@ class Originals:
         above = self._run.folder.resolve().parents[:_LEVELS]
         moved = (root.joinpath(*path.parts[at:]) for at in range(1, len(path.parts)) for root in above)
         return (each for group in ([path], moved) for each in group if os.path.exists(each) and is_allowed(each))  # noqa: PTH110
+
+    def _rows_in(self, file: Item) -> list[int]:
+        """The rows that are this file, or boxes of it. A frame whose tags were edited is tried under its own name."""
+        if self._run.frame_table.empty:
+            return self.rows_of(file)
+        if rows := self._boxes_by.get(file.content):
+            return rows
+        crops = ((row, self.recorded(row)) for row in self._boxes_by.get(Path(file.name).name, []))
+        path = cast(Path, file.source)
+        return [row for row, crop in crops if self._is_same_crop(row, replace(cast(Crop, crop), path=path))]
+
+    def _is_same_crop(self, row: int, crop: Crop) -> bool:
+        content, pixels = (self._run.images[name].iat[row] for name in ("content", "pixels"))
+        with suppress(OSError, GCDError):
+            return bool(
+                crop.content(digest(crop.path.read_bytes())) == content
+                or digest(crop.cut(crop.whole_frame())) == pixels
+            )
+        return False
+
+    @cached_property
+    def _boxes_by(self) -> dict[str, list[int]]:
+        """By their frame's digest, and by its file name."""
+        contents, rows = dict(self._run.frame_table[["source", "content"]].to_numpy()), dict[str, list[int]]()
+        for row, source in enumerate(self._run.sources):
+            for key in (contents[source], Path(source).name):
+                rows.setdefault(key, []).append(row)
+        return rows
 
     def _is_same(self, row: int, item: Item) -> bool:
         """A run that has no digest of a file's pixels knows it by its thumbnail."""

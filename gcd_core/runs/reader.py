@@ -11,7 +11,8 @@ import pandas as pd
 from gcd_core.cluster.geometry import unit
 from gcd_core.cluster.model import EMBEDDING, CategoryModel
 from gcd_core.cluster.outcomes import Round
-from gcd_core.data.dataset import lined_up
+from gcd_core.data.columns import with_folders
+from gcd_core.data.dataset import lined_up, with_own_columns
 from gcd_core.errors import GCDError, option
 from gcd_core.evaluate.measures import by_name
 from gcd_core.review.labels import ReviewState
@@ -95,6 +96,7 @@ class Run(RunFolder):
     def predictions(self, edited: bool = True) -> pd.DataFrame:
         """One row per image: `image`, `category`, `kind`, `labelled`, `score`, `confidence` and `checked`.
 
+        Then come a box's `source`, `left`, `top`, `width` and `height`, any `capture_time`, and the user's own columns.
         With `edited`, it is the current result, with all answers and edits. Rows are sorted by image.
         For data that was given from Python, they have its order and its index.
         An unfinished run gives its preview's, with a warning and `attrs["preview"]` set.
@@ -112,6 +114,7 @@ class Run(RunFolder):
                 text = dict.fromkeys(("image", "category"), unguarded)
                 table = pd.read_csv(file, converters=text, keep_default_na=False)
             table = table.assign(confidence=np.nan, checked=False)
+        table = with_own_columns(table, self.images)
         return table if self.rows is None else lined_up(table, self.rows)
 
     @cached_property
@@ -149,6 +152,11 @@ class Run(RunFolder):
     def extras(self) -> pd.DataFrame:
         """The label table's other columns."""
         return self.images.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """Those, and the levels of folders."""
+        return with_folders(self.extras, self.sources)
 
     @cached_property
     def k_evidence(self) -> pd.DataFrame:

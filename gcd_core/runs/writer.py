@@ -16,6 +16,7 @@ from joblib import cpu_count
 from gcd_core.cluster.geometry import even_sample
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.data import images
+from gcd_core.data.crops import Crop
 from gcd_core.data.dataset import Dataset, Item
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
@@ -93,12 +94,12 @@ def describe(
     if not (folder / layout.IMAGES).exists():
         table = dataset.table().assign(
             mapped=np.isin(np.arange(len(dataset)), even_sample(len(dataset), settings.map_points)),
-            path=[
-                os.fsencode(item.source.absolute()) if isinstance(item.source, Path) else b"" for item in dataset.items
-            ],
+            path=[_path_of(item) for item in dataset.items],
             deep=[item.deep for item in dataset.items],
         )
         _write_table(folder / layout.IMAGES, table)
+    if dataset.frames and not (folder / layout.FRAMES).exists():
+        _write_table(folder / layout.FRAMES, dataset.frame_table())
     if dataset.rows is not None and not (folder / layout.ROWS).exists():
         _write_table(folder / layout.ROWS, dataset.rows, index=True)
     has_pictures = all(item.thumbnail or item.source is not None for item in dataset.items)
@@ -119,6 +120,8 @@ def run_id(dataset: Dataset, settings: dict[str, Any]) -> str:
     names = [f"{item.name}\0{item.truth}\0" for item in dataset.items]
     if dataset.rows is not None:  # Its results line up with the input, so the order is part of it.
         names += map(str, dataset.rows.itertuples())
+    if "confounder" in dataset.origin and dataset.training.sites is not None:
+        names += list(dataset.training.sites)
     return digest(json.dumps({**settings, "device": None}, sort_keys=True), dataset.fingerprint, *names)
 
 
@@ -147,12 +150,17 @@ def check_same_code(folder: Path, before: Methods, now: Methods) -> None:
 def _resumed(run: Run, dataset: Dataset, settings: Settings) -> Settings:
     cause = stored.difference(run.settings, run.manifest.chosen, settings)
     if run.manifest.id != run_id(dataset, run.settings):
-        cause = "its images or labels differ"
+        cause = "its images, labels or confounder differ"
     if cause:
         raise GCDError(
             f"{run.path} holds a different run ({cause}) and was left as it is. Choose another {option('out')}."
         )
     return stored.kept(run.settings, settings)
+
+
+def _path_of(item: Item) -> bytes:
+    path = item.source.path if isinstance(item.source, Crop) else item.source
+    return os.fsencode(path.absolute()) if isinstance(path, Path) else b""
 
 
 def _thumbnails(items: list[Item], settings: Settings, progress: Progress) -> list[bytes]:

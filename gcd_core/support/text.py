@@ -28,6 +28,10 @@ _ESCAPES = {
 }
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
 def to_csv(table: pd.DataFrame, for_excel: bool = True) -> bytes:
     """UTF-8 CSV. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
 

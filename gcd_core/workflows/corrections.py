@@ -8,8 +8,9 @@ import numpy as np
 
 from gcd_core.cluster.geometry import majority
 from gcd_core.data.dataset import Dataset, Item, Listing
+from gcd_core.data.reading import CLASSES_OR_PLACES, listed
 from gcd_core.data.source import Source
-from gcd_core.errors import GCDError
+from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.runs import migrate
 from gcd_core.runs.reader import Run
@@ -33,14 +34,32 @@ class _Seen(NamedTuple):
     pixels: str = ""
 
 
-def load(source: Source, progress: Progress, out: Path | None = None, listing: Listing | None = None) -> Dataset:
+def load(
+    source: Source, progress: Progress, out: Path | None = None, listing: Listing | None = None, cut: bool = True
+) -> Dataset:
     """`out` is the folder that will be written, which may hold a run to resume."""
     correct = None
     if source.corrections:
         parent = Path(source.origin()["corrections"])
         copied = _stored(out) if out and not (out / layout.SUMMARY).exists() else None
         correct = partial(_apply, corrections=copied or _corrections_of(Run(parent)), parent=parent)
-    return source.load(progress, listing, migrate.skipped_by_format_1(out) if out else None, correct)
+    return source.load(progress, listing, migrate.skipped_by_format_1(out) if out else None, correct, cut)
+
+
+def load_to_sort(
+    source: Source, progress: Progress, out: Path | None = None, listing: Listing | None = None, cut: bool = True
+) -> Dataset:
+    """The same, but if the folders leave nothing to sort, it asks what they are."""
+    dataset = load(source, progress, out, listing, cut)
+    is_begun = out is not None and any((out / name).exists() for name in (layout.MANIFEST, layout.SWEEP))
+    if dataset.guessed_level is not None and (dataset.labels >= 0).all() and not (is_begun or source.corrections):
+        level = dataset.guessed_level
+        raise GCDError(
+            f"Every image lies in a folder such as {listed(dataset.known, 3)}. {CLASSES_OR_PLACES} If they are "
+            f"classes, give {option('class_level', level)}. If they are cameras, sites or plates, give "
+            f"{option('confounder', f'folder {level}')} to ignore their look, or else {option('class_level', 0)}."
+        )
+    return dataset
 
 
 def _corrections_of(run: Run) -> Corrections:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
+from gcd_core.data.boxes.listing import tally
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.images import thumbnail
 from gcd_core.data.source import Source
@@ -23,7 +24,7 @@ _MAP_SECONDS = 1.5e-4
 def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
     """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
     resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
-    dataset = corrections.load(source, progress)
+    dataset = corrections.load_to_sort(source, progress, cut=False)
     recipe, *others = resolve_cells(cells, dataset.suggested)
     for each in (recipe, *others):
         each.check(dataset)
@@ -61,6 +62,8 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
         "download_bytes": sum(downloads.values()),
         "notes": [*recipe.notes, *notes, *idle_settings([recipe, *others]).values()],
     }
+    if dataset.frames:
+        found["boxes"] = tally(dataset.items, dataset.frames)
     return found | {"previews": _previews(dataset)} if previews else found
 
 
@@ -70,7 +73,7 @@ def _previews(dataset: Dataset) -> list[tuple[str, str, str]]:
     for item in dataset.items:
         by_label[item.label].append(item)
     labels = [*dataset.known[: _PREVIEWS - 1], ""]
-    each = min(4, _PREVIEWS // len(labels))
+    each = min(4 if dataset.known else 12, _PREVIEWS // len(labels))
     return [
         (base64.b64encode(thumbnail(item.source, 96)).decode(), item.name, label)
         for label in labels

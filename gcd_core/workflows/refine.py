@@ -4,6 +4,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,11 @@ from PIL.Image import Image
 from gcd_core.cluster.geometry import unit
 from gcd_core.cluster.matching import name_clusters
 from gcd_core.cluster.model import GEOMETRY
-from gcd_core.data import images
+from gcd_core.data import columns, images
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError
 from gcd_core.learn.backbone.devices import choose_device, explaining_memory
-from gcd_core.learn.encoders import build_encoder
+from gcd_core.learn.encoders import build_encoder, without_sites
 from gcd_core.learn.fitting import Fit
 from gcd_core.learn.inference import model_of
 from gcd_core.learn.registry import Recipe, installed, resolve
@@ -74,13 +75,14 @@ def _train(run: Run, folder: Path, device: str, progress: Progress) -> None:
     ids = run.state.training_labels
     labels = np.where(ids >= 0, np.searchsorted(np.unique(ids[ids >= 0]), ids), -1)
     recipe, chosen = _recipe(run, device), choose_device(device)
-    encoder, _ = build_encoder(_training_set(run, labels), recipe.settings, chosen, progress)
+    encoder = without_sites(build_encoder(_training_set(run, labels), recipe.settings, chosen, progress)[0])
     with explaining_memory(chosen):
         fit = Fit(encoder, recipe, folder / layout.STATE, progress)
         *_, last = fit.epochs()
     category_of = name_clusters(last.readout.clusters, labels, fit.estimate.k, None, fit.estimate.apart)
     category = np.where(labels >= 0, labels, category_of[last.readout.clusters])
     model = model_of(encoder, fit.method, category, category_of, last.readout.embedding)
+    model = replace(model, site_effects=model.site_effects or run.model.site_effects)  # Stored vectors have none left.
     weights = serialised(model_state(encoder.tuned(), fit.method))
     write_model(folder, model, weights, Training(recipe.settings.as_dict(), labels, fit.estimate.k))
     (folder / layout.STATE).unlink(missing_ok=True)
@@ -106,7 +108,9 @@ def _training_set(run: Run, labels: np.ndarray) -> TrainingSet:
     originals = Originals(run)
     sources = [partial(_original, run, originals, row) for row in range(len(labels))]
     deep = frozenset(run.images["content"][run.images["deep"]]) if "deep" in run.images else frozenset()
-    return TrainingSet(sources, contents, labels, None, deep)
+    name = run.manifest.origin.get("confounder")
+    sites = None if name is None else np.array(columns.values(run.extras, run.sources, name, "confounder"))
+    return TrainingSet(sources, contents, labels, None, deep, sites)
 
 
 def _original(run: Run, originals: Originals, row: int) -> Image:

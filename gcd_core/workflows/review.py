@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gcd_core.analysis import columns
 from gcd_core.errors import ConflictError, GCDError
-from gcd_core.export.folders import export
+from gcd_core.export.folders import Choices, export
 from gcd_core.review import cards, edits, questions, spot_check
 from gcd_core.review.edits import ABOUT_IMAGES, Edit
 from gcd_core.review.labels import ReviewState
@@ -172,9 +173,26 @@ class Review:
         table = spot_check.true_counts(self.run.state, none, none) if check is None else check.counts
         return table.reset_index(drop=True)
 
-    def export(self, out: PathLike, links: bool = False, progress: Progress = silent) -> int:
-        """Write a .csv, .xlsx, .html or .zip, or else a folder per category. Returns how many images were missing."""
-        return export(self.run, Path(out).expanduser(), links, progress)
+    def counts_by(self, column: str) -> pd.DataFrame:
+        """A row for each value of a column or folder level, and a column for each category and for empty frames."""
+        return columns.counts_by(self.run, column)
+
+    def export(
+        self,
+        out: PathLike,
+        links: bool = False,
+        progress: Progress = silent,
+        *,
+        by: str | None = None,
+        subfolders: bool = False,
+        format: str = "coco",
+    ) -> int:
+        """Write a .csv, .xlsx, .html, .json, .zip or a folder per category. Returns how many images were missing.
+
+        `by` is the column to count by. `subfolders` keeps each image's folders below its category's. `format` is that
+        of a .json: "coco" or "megadetector".
+        """
+        return export(self.run, Path(out).expanduser(), Choices(links, subfolders, by, format), progress)
 
     def locate(self, images: PathLike, progress: Progress = silent) -> int:
         """Say which folder holds the run's images now, under any names. Returns how many are still missing."""

@@ -133,6 +133,8 @@ def _register(folder: Path, dataset: Dataset, wanted: Sequence[registry.Recipe])
     sweep = Sweep(folder)
     if sweep.manifest["fingerprint"] != dataset.fingerprint:
         raise GCDError(f"{folder} holds a sweep on other images or labels. Choose another {option('out')}.")
+    if sweep.origin.get("confounder") != dataset.origin.get("confounder"):
+        raise GCDError(f"{folder} holds a sweep with another {option('confounder')}. Choose another {option('out')}.")
     cells, chosen, methods = sweep.cells, sweep.chosen, sweep.methods
     for recipe in {recipe.method: recipe for recipe in wanted}.values():
         check_same_code(folder, methods, recipe.outside_methods)

@@ -11,7 +11,7 @@ from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset
 from gcd_core.learn import fitting, inference
 from gcd_core.learn.backbone import devices, weights
-from gcd_core.learn.encoders import Encoder, build_encoder
+from gcd_core.learn.encoders import Encoder, build_encoder, without_sites
 from gcd_core.learn.methods.base import Method
 from gcd_core.learn.registry import Recipe
 from gcd_core.learn.trainer import model_state, serialised
@@ -55,7 +55,7 @@ def train_alone(
 def _train(dataset: Dataset, recipe: Recipe, folder: Path, progress: Progress, on_epoch: OnEpoch | None) -> None:
     device = devices.choose_device(recipe.settings.device)
     encoder, notes = build_encoder(dataset.training, recipe.settings, device, progress)
-    notes = [*recipe.notes, *notes]
+    encoder, notes = without_sites(encoder), [*recipe.notes, *notes]
     if (dataset.labels >= 0).all():
         notes.append("Every image has a label, so this run looks for mistakes in them, and can sort new images.")
     for note in notes:
@@ -82,7 +82,8 @@ def finish(recorder: Recorder, encoder: Encoder, method: Method, state: weights.
     if not recorder.full:
         recorder.finish(recorder.plain_model(embedding), method.rule)
         return
-    if encoder.backbone is not None and method.probabilities(encoder.frozen[:2]) is not None:
+    is_classifier = method.probabilities(encoder.frozen[:2]) is not None
+    if is_classifier and encoder.backbone is not None and encoder.site_effects is None:
         backbone, run = encoder.backbone.with_tensors(weights.below(state, "backbone.")), recorder.run
         seen = inference.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
         write_arrays(run.path / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))

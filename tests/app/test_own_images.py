@@ -35,7 +35,7 @@ def test_the_whole_job(page, tmp_path):
     with serving(home) as app:
         page.goto(f"{app}/train")
         click(page, "Upload a zip", "radio")
-        page.locator("input[type=file]").set_input_files(shutil.make_archive(photos, "zip", photos))
+        page.locator("input[type=file]").first.set_input_files(shutil.make_archive(photos, "zip", photos))
         page.get_by_text("More settings").click()
         page.get_by_label("Any other setting").fill("\n".join(f"{name}={value}" for name, value in QUICK.items()))
         page.get_by_role("textbox", name="Name", exact=True).fill("garden")

@@ -24,7 +24,7 @@ def test_a_fully_labelled_folder_shows_its_mistake_and_sorts_new_images(tmp_path
     photos, run = write_images(tmp_path / "photos", by_class), f"{tmp_path}/run"
     (photos / "red/red03.png").rename(photos / "blue/red03.png")
     later = write_images(tmp_path / "later", lambda colour, number: f"{colour}{number}.png", per_class=2, seed=1)
-    assert main(["train", str(photos), f"--out={run}", *flags(QUICK)]) == 0
+    assert main(["train", str(photos), f"--out={run}", "--class-level=1", *flags(QUICK)]) == 0
     assert main(["export", run, "--what=mistakes", f"--out={tmp_path}/mistakes.csv"]) == 0
     assert pd.read_csv(tmp_path / "mistakes.csv").iloc[:, :3].to_numpy().tolist() == [["blue/red03.png", "blue", "red"]]
     assert main(["predict", run, str(later), f"--out={tmp_path}/later.csv"]) == 0

@@ -48,7 +48,7 @@ def test_bad_data_gets_one_line(photos, benchmark_folder, tmp_path, refusal):
     assert "No image has a label" in train(
         write_images(tmp_path / "loose", lambda colour, _: f"{colour}.png", 1), "--method=ncgcd"
     )
-    assert "Every image has a label" in train(benchmark_folder, "--method=simgcd")
+    assert "Every image has a label" in train(benchmark_folder, "--method=simgcd", "--class-level=1")
     assert "K is 2, but 3 classes have labels" in train(benchmark_folder, "--known-classes", 3, "--k", 2)
     assert "already holds other files" in train(photos, out=tmp_path / "loose")
     assert "inside the image folder" in train(photos, out=photos / "run")

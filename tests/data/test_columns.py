@@ -103,12 +103,11 @@ def test_a_doubtful_table_stops_and_the_named_option_settles_it(content, choice,
 @pytest.mark.parametrize(
     ("content", "choice", "message"),
     [
-        ("file,fox,owl\na.jpg,1,1\nb.jpg,0,1\n", {}, "row 2 marks 'fox', 'owl'"),
         ("file,label\na.jpg,fox\n", {"label_column": "kind"}, "no column 'kind'.*'label'"),
         ("file,label\na.jpg,fox\n", {"image_column": "9"}, "no column '9'"),
         ("file,label\na.jpg,fox\n", {"encoding": "klingon"}, "not text in klingon"),
         ("file,label\na.jpg,fox\n", {"table_folder": ("train",)}, "which no path"),
-        ('{"file": "a.jpg", "label": "fox"}\n{"file": \n', {}, "row 2 is not a JSON object"),
+        ('{"file": "a.jpg", "label": "fox"}\n{"file": \n', {}, "row 2 is not a record"),
     ],
 )
 def test_a_wrong_table_or_option_is_explained(content, choice, message, tmp_path):

@@ -2,6 +2,7 @@
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image
@@ -73,6 +74,7 @@ def test_only_deep_images_are_cached_apart_for_each_scaling(tmp_path, cold_cache
 
 @pytest.mark.parametrize("suffix", ["gif", "avif", "HEIC"])
 def test_newer_formats(suffix, tmp_path):
+    pillow_heif.register_heif_opener()
     Image.new("RGB", (32, 16), (200, 30, 30)).save(tmp_path / f"a.{suffix}")
     (item,) = Source(str(tmp_path)).load().items
     picture = images.load(item.source, 8)

@@ -11,8 +11,8 @@ import gcd_core
 from gcd_core import GCDError
 from gcd_core.cli import main
 from gcd_core.cli.commands import build_parser
+from gcd_core.data.class_folders import label_by_folder
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.folders import label_by_folder
 from gcd_core.data.reading import Reading
 from gcd_core.data.source import Source
 from tests.support import TINY, flags, write_images

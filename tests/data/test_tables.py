@@ -75,7 +75,6 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "site/a.jpg,cat\n", "row 6: site/a.jpg is labelled 'cat' here but 'NA' in row 2"),
         (CLEAN + "d.jpg,grüner apfel\n", "row 6: 'grüner apfel' differs from 'Grüner Apfel' in row 4"),
         (CLEAN + "d.jpg,apple, red\n", "row 6 has more cells"),
         (CLEAN.replace("NA", '"NA'), "row 2: the label runs over"),

@@ -14,6 +14,8 @@ _LABEL_TIERS = (
     ".*(label|species)",
 )
 SPECIES = "species|(species|taxon|scientific)name|taxon"
+COMMON_NAME = "(common|vernacular)name"
+PLACE = "(site|camera|cam|station|trap|deployment|location|plate|well|scanner|batch|session)(id|name|no|number)?"
 RANKS = "kingdom|phylum|order|family|genus"
 FOLDER = "(relative|rel|sub|image|file)?(path|folder|dir|directory)(name|path)?"
 

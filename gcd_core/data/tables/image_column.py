@@ -42,7 +42,7 @@ class ImageIndex:
         self._whole = {item.name: item for item in items}
         self._by_tail: dict[str, list[Item]] = defaultdict(list)
         for item in items:
-            parts = item.name.casefold().split("/")
+            parts = item.name.casefold().strip().split("/")  # As a cell is.
             for tail in ("/".join(parts[start:]) for start in range(len(parts))):
                 stem = re.sub(r"(?<=[^/])\.[^./]+$", "", tail)
                 for spelling in {tail, stem}:

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading, folded, is_placeholder, listed
 from gcd_core.data.tables import headings, sheets
 from gcd_core.data.tables.image_column import ImageColumn, ImageIndex, find_images, meant_folders
+from gcd_core.data.tables.nested import labels_in
 from gcd_core.data.tables.sheets import Rows, Sheet, cell_at, find_column
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import is_allowed
@@ -20,6 +22,7 @@ _ROWS_LISTED = 1000
 _MOST_NEIGHBOURS = 10
 _YES = re.compile(r"1(\.0*)?(e\+?0+)?|true", re.IGNORECASE).fullmatch
 _NO = re.compile(r"0(\.0*)?(e\+?0+)?|false|", re.IGNORECASE).fullmatch
+_UNIDENTIFIED = frozenset({"", "animal", "unknown", "unclassified", "no cv result"})
 _TAXONOMIC_CLASSES = frozenset({"mammalia", "aves", "reptilia", "amphibia", "insecta", "actinopterygii"})
 
 
@@ -27,33 +30,74 @@ _TAXONOMIC_CLASSES = frozenset({"mammalia", "aves", "reptilia", "amphibia", "ins
 class LabelColumns:
     sheet: Sheet
     columns: tuple[int, ...]
-    """One of labels, or else one per class."""
+    """One of labels, one per class, or none."""
 
     @property
     def title(self) -> str:
-        if len(self.columns) == 1:
-            return self.sheet.title(self.columns[0])
-        return f"{len(self.columns)} columns of ones and zeros"
+        if len(self.columns) != 1:
+            return f"{len(self.columns)} columns of ones and zeros" if self.columns else "no column"
+        genus = "" if self._genus is None else f"{self.sheet.title(self._genus)} with "
+        return genus + ", or else ".join(map(self.sheet.title, [*self.columns, *self._otherwise]))
 
-    def label(self, cells: list[str], where: str) -> str:
-        if len(self.columns) == 1:
-            return cell_at(cells, self.columns[0])
-        marked = [self.sheet.header[at] for at in self.columns if _YES(cell_at(cells, at))]
-        if len(marked) > 1:
-            raise GCDError(f"{where} marks {listed(marked)}, and an image has one class. Keep one, or none.")
-        return marked[0] if marked else ""
+    def labels(self, cells: list[str], where: str) -> list[str]:
+        if len(self.columns) != 1:
+            return [self.sheet.header[at] for at in self.columns if _YES(cell_at(cells, at))]
+        cell = cell_at(cells, self.columns[0])
+        if cell and self._genus is not None:
+            return [f"{cell_at(cells, self._genus)} {cell}".strip()]
+        others = (cell_at(cells, at) for at in self._otherwise)
+        return labels_in(cell, where) or [each for each in others if folded(each) not in _UNIDENTIFIED][:1]
+
+    @cached_property
+    def _genus(self) -> int | None:
+        """The column that completes the labels, if those are only the second halves of species' names."""
+        genus = self._beside_species("genus")[:1]
+        pairs = zip(self.sheet.column(genus[0]), self.sheet.column(self.columns[0]), strict=True) if genus else ()
+        starts = [folded(species).startswith(f"{folded(own)} ") for own, species in pairs if own and species]
+        return genus[0] if starts and not any(starts) else None
+
+    @cached_property
+    def _otherwise(self) -> list[int]:
+        """Columns that say what a row shows where it names no species, such as a bird, a vehicle or nothing."""
+        return self._beside_species(headings.COMMON_NAME, "genus", "observationtype")
+
+    def _beside_species(self, *patterns: str) -> list[int]:
+        header = self.sheet.header
+        if not headings.matches(headings.SPECIES, cell_at(header, self.columns[0])):
+            return []
+        return [at for pattern in patterns for at, heading in enumerate(header) if headings.matches(pattern, heading)]
 
 
-def apply_table(listing: Listing, path: Path, reading: Reading, root: Path | None = None) -> None:
-    """Give the listing's images, which lie below `root`, the labels and extra columns of the table at `path`."""
+def apply_table(listing: Listing, path: Path, reading: Reading, root: Path | None = None) -> bool:
+    """Give the images, which lie below `root`, the table's labels and other columns. Returns whether it has labels."""
     index, file = ImageIndex(listing.items, root), sheets.read(path, reading.encoding)
     images = find_images(file.readings(), index, reading, path.name) or via_linked_table(file, index, reading, listing)
     if images is None:
         raise _no_match_error(file, reading, listing)
     labels = find_labels(images.sheet, _taken(images), reading, path.name)
-    for item in listing.items:
+    for item in listing.items if labels.columns else ():
         item.label = ""
     _attach(listing, index, images, labels, reading, file)
+    if labels.columns and not any(item.label for item in listing.items):
+        listing.warnings.append(
+            f"No image has a label in {labels.title} of {file.name}. If they are in another column, give "
+            f"{option('label_column')}."
+        )
+    return bool(labels.columns)
+
+
+def apply_columns(listing: Listing, path: Path, reading: Reading, root: Path | None) -> None:
+    """The same for a table that is only to add its columns."""
+    index, file = ImageIndex(listing.items, root), sheets.read(path, reading.encoding)
+    if (images := find_images(file.readings(), index, reading, path.name)) is None:
+        raise _no_match_error(file, reading, listing)
+    _attach(listing, index, images, LabelColumns(images.sheet, ()), reading, file)
+
+
+def names_boxes(path: Path, encoding: str | None) -> bool:
+    """Whether a table's rows are boxes, named as a run names them, and not frames."""
+    cells = (cell for rows in sheets.read(path, encoding).readings() for _, row in rows for cell in row)
+    return any(re.search(r"\.[A-Za-z]{3,4}#\d+$", cell) for cell in cells)
 
 
 def apply_metadata(listing: Listing, path: Path, reading: Reading, root: Path) -> bool:
@@ -82,32 +126,35 @@ def _attach(
 ) -> None:
     sheet = images.sheet
     extras = {at: name for at, name in enumerate(sheet.header) if name and at not in (images.at, *labels.columns)}
-    width = max(len(sheet.header), images.at + 1, labels.columns[-1] + 1)
+    width = max(len(sheet.header), images.at + 1, *(at + 1 for at in labels.columns))
     folder = "" if images.folder_at is None else f" below {sheet.title(images.folder_at)}"
     listing.account.append(f"Labels: {file.name}, with images in {images.title}{folder} and labels in {labels.title}.")
-    first_row: dict[str, int] = {}
+    said: dict[str, tuple[Item, set[str]]] = {}
     spellings: dict[str, tuple[int, str]] = {}
     for number, cells, found in _rows_with_images(listing, index, images, reading, file.name):
         where, item = f"{file.name}, row {number}", found[0]
-        label = labels.label(cells, where)
+        own = labels.labels(cells, where)
         if len(found) > 1:
             name = images.path(cells)
             raise GCDError(f"{where}: '{name}' could be {item.name} or {found[1].name}. Give its folder too.")
-        if "\n" in label:
+        if any("\n" in label for label in own):
             raise GCDError(f"{where}: the label runs over several lines. Close its quotation mark or remove the break.")
         if sheet.header and any(cells[width:]):
             raise GCDError(f"{where} has more cells than the header. Quote any cell that contains the separator.")
-        item.extras.update({title: cell_at(cells, at) for at, title in extras.items() if cell_at(cells, at)})
-        if reading.means_no_label(label):
-            listing.cleared[label] += 1
-        elif label:
-            if item.label not in ("", label):
-                raise GCDError(
-                    f"{where}: {item.name} is labelled '{label}' here but '{item.label}' in row "
-                    f"{first_row.get(item.name, 'of another table')}. Keep one of them."
-                )
-            _check_spelling(label, spellings.setdefault(folded(label), (number, label)), where)
-            item.label, first_row[item.name] = label, number
+        item.extras.update({title: cell_at(cells, at) or item.extras.get(title, "") for at, title in extras.items()})
+        for label in own:
+            if reading.means_no_label(label):
+                listing.cleared[label] += 1
+            else:
+                _check_spelling(label, spellings.setdefault(folded(label), (number, label)), where)
+                said.setdefault(item.name, (item, {item.label} - {""}))[1].add(label)
+    for item, names in said.values():
+        item.label = min(names) if len(names) == 1 else ""
+    if several := {name: names for name, (_, names) in said.items() if len(names) > 1}:
+        listing.warnings.append(
+            f"{file.name} gives several labels to {len(several):,} of the images, so those have none: {min(several)} "
+            f"has {listed(sorted(several[min(several)]))}. Keep one label for each, or give {option('boxes')}."
+        )
     if file.guessed_encoding:
         accented = [label for _, label in spellings.values() if not label.isascii()]
         listing.warnings.append(
@@ -130,7 +177,8 @@ def _rows_with_images(
             continue
         unused += 1
         if unused <= _ROWS_LISTED:
-            listing.skipped.append((f"{table}, row {number}", f"no image is named '{images.path(cells)}'"))
+            name = images.path(cells)
+            listing.skipped.append((f"{table}, row {number}", f"no image is named '{name}'" if name else "no image"))
     if unused:
         listing.account.append(f"Passed over: {unused:,} of the {len(body):,} rows of {table}, for images not here.")
     return used
@@ -197,9 +245,13 @@ def find_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table: s
     if found := headed_labels(sheet, taken, reading, table):
         return found
     filled = [at for at in range(sheet.width) if at not in taken and any(sheet.column(at))]
-    columns = [at for at in filled if len(filled) == 1 or not sheet.counts_rows(at)]
-    if len(columns) == 1:
+    confounder = find_column(sheet, reading.confounder) if reading.confounder else None
+    places = [at for at in filled if at == confounder or headings.matches(headings.PLACE, cell_at(sheet.header, at))]
+    columns = [at for at in filled if at not in places and (len(filled) == 1 or not sheet.counts_rows(at))]
+    if len(columns) == 1 and not places:
         return LabelColumns(sheet, (columns[0],))
+    if not columns and places:
+        return LabelColumns(sheet, ())
     if not columns:
         raise GCDError(f"{table}: there are image names but no labels. Add a column headed 'label'.")
     raise _ambiguous(sheet, columns, table)
@@ -208,6 +260,8 @@ def find_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table: s
 def headed_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table: str) -> LabelColumns | None:
     """The labels, if the user or the header says where they are."""
     image_at = next(iter(taken))
+    if reading.label_column == "0":
+        return LabelColumns(sheet, ())
     if reading.label_column is not None:
         at = find_column(sheet, reading.label_column)
         if at is None or at == image_at:
@@ -217,7 +271,8 @@ def headed_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table:
                 f"Give {option('label_column')} a heading or a position from 1: {others}."
             )
         return LabelColumns(sheet, (at,))
-    tiers = {at: headings.label_tier(heading) for at, heading in enumerate(sheet.header) if at != image_at}
+    others_at = {image_at, find_column(sheet, reading.confounder) if reading.confounder else None}
+    tiers = {at: headings.label_tier(heading) for at, heading in enumerate(sheet.header) if at not in others_at}
     named = {at: tier for at, tier in tiers.items() if tier is not None}
     named = {at: tier for at, tier in named.items() if any(sheet.column(at))} or named
     if not named:
@@ -261,4 +316,6 @@ def _one_hot(sheet: Sheet, taken: Collection[int]) -> tuple[int, ...]:
 
 def _ambiguous(sheet: Sheet, columns: list[int], table: str) -> GCDError:
     options = " or ".join(map(sheet.title, columns[:6]))
-    return GCDError(f"{table}: the label could be in {options}. Choose with {option('label_column')}.")
+    return GCDError(
+        f"{table}: the label could be in {options}. Choose with {option('label_column')}, or give 0 for none."
+    )

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from chardet import detect
 
 from gcd_core.data.reading import folded
+from gcd_core.data.tables.nested import flattened
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
 
@@ -102,10 +103,24 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
     with explaining(f"{name} is not text in {used}", fix, UnicodeError, LookupError):
         text = content.decode(used).lstrip("\ufeff")
     guessed = None if encoding or content.isascii() or used.lower().startswith("utf") else used
+    if text.lstrip().startswith(("<?xml", "<annotation")):
+        raise GCDError(
+            f"{name} is XML, which is not read as a table. Give Pascal VOC's files as {option('boxes')}. "
+            "From CVAT, export COCO or Pascal VOC."
+        )
     if path.suffix.lower() == ".jsonl" or re.match(r'\s*\[?\s*\{\s*"', text):
         return File(path, name, lambda: [_records(text, name)], guessed)
     separators = [mark for mark in "\t,;|" if mark in text] + [" "]
     return File(path, name, lambda: (_split(text, separator, path) for separator in separators), guessed)
+
+
+def records(path: Path, encoding: str | None, heading: str) -> list[dict[str, str]]:
+    """The rows under the header that has this heading, by their headings in lower case."""
+    for rows in read(path, encoding).readings():
+        for at, (_, cells) in enumerate(rows):
+            if heading in (header := list(map(folded, cells))):
+                return [{name: cell_at(own, column) for column, name in enumerate(header)} for _, own in rows[at + 1 :]]
+    return []
 
 
 def rows_of(columns: Mapping[str, list[Any]]) -> Rows:
@@ -115,10 +130,12 @@ def rows_of(columns: Mapping[str, list[Any]]) -> Rows:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, dict):  # An image, of which the path is wanted.
-        value = value.get("path")
+    if isinstance(value, dict):  # Of an image, the path is wanted.
+        return _text(value.get("path")) if {"path", "bytes"} & value.keys() else json.dumps(value, default=str)
     if isinstance(value, list):
-        return ", ".join(map(_text, value[:10]))
+        is_plain = len(value) < 2 or all(isinstance(each, int | float) for each in value)
+        is_plain &= not any(isinstance(each, dict) for each in value)
+        return ", ".join(map(_text, value[:10])) if is_plain else json.dumps(value, default=str)
     if value is None or value != value or isinstance(value, bytes):
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
@@ -127,12 +144,14 @@ def _text(value: Any) -> str:
 def _records(text: str, name: str) -> Rows:
     """JSON objects, one to a line or in one list."""
     records = []
-    for number, line in enumerate([text] if text.lstrip().startswith("[") else io.StringIO(text, newline=None), 1):
+    is_one = text.lstrip().startswith("[") or not re.match(r"\s*\{.*\}\s*[\r\n]\s*\{", text)
+    for number, line in enumerate([text] if is_one else io.StringIO(text, newline=None), 1):
         try:
-            parsed = json.loads(line) if line.strip() else []
-            records += [dict(record) for record in (parsed if isinstance(parsed, list) else [parsed])]
-        except (ValueError, TypeError, RecursionError) as error:
-            raise GCDError(f"{name}, row {number} is not a JSON object. Write one to a line.") from error
+            records += flattened(json.loads(line), name) if line.strip() else []
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise GCDError(
+                f"{name}, row {number} is not a record that can be read. Write one JSON object to a line."
+            ) from error
     keys = list(dict.fromkeys(key for record in records for key in record))[: limits.TABLE_COLUMNS]
     return _tidied(rows_of({key: [record.get(key) for record in records] for key in keys}))
 

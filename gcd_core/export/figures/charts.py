@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.export.figures import style
+from gcd_core.export.palette import chart_colours
 
 COLLAPSE = {
     "nc1": "NC1: spread within classes ÷ between them",
@@ -215,6 +216,27 @@ def grouped_bars(table: pd.DataFrame, y: str) -> go.Figure:
         for (name, row), colour in zip(table.iterrows(), style.PALETTE[2:], strict=False)
     ]
     return style.figure(traces, 320, "", y, showlegend=True, yaxis_hoverformat=".1f")
+
+
+def stacked_bars(table: pd.DataFrame, x: str) -> go.Figure:
+    """A bar for each row, with a part for each column."""
+    places, names = list(range(len(table))), list(map(str, table.index))
+    traces = [
+        go.Bar(
+            y=places,
+            x=table[name].tolist(),
+            name=style.plain(name, 30),
+            orientation="h",
+            marker_color=colour,
+            hovertext=list(map(style.plain, names)),
+            hovertemplate="%{hovertext}: %{x:,}",
+        )
+        for name, colour in zip(table, chart_colours(table), strict=True)
+    ]
+    down = style.named_axis(names) | {"autorange": "reversed"}
+    return style.figure(
+        traces, 170 + 26 * len(table), x, yaxis=down, barmode="stack", showlegend=True, legend_traceorder="normal"
+    )
 
 
 def histograms(groups: Mapping[str, tuple[np.ndarray, str]], x: str, y: str, span: tuple[float, float]) -> go.Figure:

@@ -1,4 +1,4 @@
-"""One look for every figure. The colours are Okabe and Ito's and Paul Tol's, safe for colour-blind readers."""
+"""One look for every figure."""
 
 import html
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255", "#44AA99")
-INK, GREY, GRID = "#1C2530", "#C5CBD3", "#E8EBEF"
+from gcd_core.export.palette import GREY, GRID, INK, PALETTE
+
 KNOWN, NOVEL = "#0072B2", "#E69F00"
 KINDS = {"known": KNOWN, "novel": NOVEL}
 THEME = {"palette": PALETTE, "grey": GREY, "ink": INK, **KINDS}

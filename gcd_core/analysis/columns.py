@@ -1,0 +1,133 @@
+"""A run's categories against the user's own columns and folders: their counts, and whether they follow one."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+from sklearn.metrics import mutual_info_score
+
+from gcd_core.cluster.geometry import even_sample
+from gcd_core.data import columns
+from gcd_core.data.boxes.listing import DETECTED
+from gcd_core.data.tables import headings
+from gcd_core.errors import option
+from gcd_core.runs.reader import Run
+
+MOST_VALUES = 500
+"""A column with more is not offered for grouping, unless it is asked for by name."""
+MOST_BARS = 30
+NOT_GIVEN = "(not given)"
+FOLLOWS = 0.25
+"""The agreement from which the categories are said to follow a column. Chance gives 0, and a perfect match 1."""
+_SAMPLE, _FEWEST = 20_000, 20
+_FRAME_STATES = {"empty": "empty frames", "failed": "failed frames", "unlisted": "frames without boxes"}
+
+
+def groupable(run: Run) -> list[str]:
+    """The columns whose values are shared by several images."""
+    most = min(MOST_VALUES, max(2, (len(run.index) + len(run.frame_table)) // 2))
+    by_frame = _of_frames(run)
+    sizes = {name: len({*values, *by_frame.get(name, ())}) for name, values in run.columns.items()}
+    return [str(name) for name, size in sizes.items() if 1 < size <= most]
+
+
+def frames_without_boxes(run: Run) -> dict[str, int]:
+    states = run.frame_table["state"]
+    return {title: int((states == state).sum()) for state, title in _FRAME_STATES.items() if (states == state).any()}
+
+
+def counts_by(run: Run, column: str) -> pd.DataFrame:
+    """A row for each of the column's values, a column for each category, and then the frames that had no box."""
+    state, frames = run.state, run.frame_table
+    values = pd.Series(columns.values(run.columns, run.sources, column, "by")).replace("", NOT_GIVEN)
+    kept = np.flatnonzero(~state.excluded)
+    table = pd.crosstab(values[kept].to_numpy(), np.array(state.name_of(kept), object))
+    table = table[sorted(table, key=str.casefold)]
+    name = columns.find(run.columns, column) or column
+    if name in (own := _of_frames(run)) or columns.folder_level(name) is not None:
+        places = pd.Series(columns.values(own, list(frames["source"]), name, "by"), dtype=object).replace("", NOT_GIVEN)
+        for title, kind in zip(_FRAME_STATES.values(), _FRAME_STATES, strict=True):
+            if (chosen := (frames["state"] == kind).to_numpy()).any() or (kind == "empty" and len(frames)):
+                table = pd.concat([table, places[chosen].value_counts().rename(f"({title})")], axis=1)
+    table = table.fillna(0).astype(int).sort_index(key=_numbers_by_size)
+    return table.rename_axis(index=name if name not in table else f"by {name}", columns=None).reset_index()
+
+
+def for_chart(counts: pd.DataFrame) -> pd.DataFrame:
+    """As much of `counts_by` as a chart can show: its fullest rows, and its ten largest categories beside the rest."""
+    table = counts.set_index(counts.columns[0]).drop(
+        columns=["(failed frames)", "(frames without boxes)"], errors="ignore"
+    )
+    table = table[table.index.isin(table.sum(axis=1).nlargest(MOST_BARS).index)]
+    categories, empty = table.drop(columns="(empty frames)", errors="ignore"), table.filter(["(empty frames)"])
+    largest = categories.sum().nlargest(10).index
+    rest = categories.drop(columns=largest)
+    return pd.concat(
+        [categories[largest], *[rest.sum(axis=1).rename("(other categories)")] * (rest.shape[1] > 0), empty], axis=1
+    )
+
+
+def _of_frames(run: Run) -> pd.DataFrame:
+    own = run.frame_table.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
+    return columns.with_folders(own, list(run.frame_table["source"]))
+
+
+def _numbers_by_size(index: pd.Index) -> pd.Index:
+    """So that site 2 comes before site 10."""
+    return index.astype(str).str.casefold().str.replace(r"\d+", lambda found: found[0].zfill(12), regex=True)
+
+
+def agreement(one: np.ndarray, other: np.ndarray) -> float:
+    """Adjusted mutual information of two arrays of ids. Chance is measured by a shuffle, which is quick at any size."""
+    chance = mutual_info_score(one, np.random.default_rng(0).permutation(other))
+    most = (entropy(np.bincount(one)) + entropy(np.bincount(other))) / 2
+    return float((mutual_info_score(one, other) - chance) / max(most - chance, 1e-9))
+
+
+def of_places(run: Run) -> list[str]:
+    """The columns that could be confounders: all but those that restate the class."""
+    return [name for name in groupable(run) if not _restates_class(run, name)]
+
+
+def followed(run: Run) -> dict[str, float]:
+    """The columns that the model's categories follow, the closest first."""
+    state = run.store.start if not run.state.refinement else run.state
+    rows = np.flatnonzero(~state.given & ~state.excluded)
+    rows, found = rows[even_sample(len(rows), _SAMPLE)], {}
+    for name in of_places(run):
+        ids, given = pd.factorize(run.columns[name])[0], (run.columns[name] != "").to_numpy()
+        own = rows[given[rows]]
+        if len(own) >= _FEWEST:
+            found[name] = agreement(state.category[own], ids[own])
+    return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name] >= FOLLOWS}
+
+
+def _restates_class(run: Run, name: str) -> bool:
+    if (
+        name in (DETECTED, "classified")
+        or headings.label_tier(name) is not None
+        or headings.matches(headings.RANKS, name)
+    ):
+        return True
+    classes, names = (run.truth, run.manifest.classes) if run.has_truth else (run.labels, run.manifest.known)
+    said = classes >= 0
+    return bool(said.any() and (run.columns[name][said] == np.array(names, object)[classes[said]]).all())
+
+
+def is_ignored(run: Run, name: str) -> bool:
+    given = run.manifest.origin.get("confounder")
+    return given is not None and columns.values(run.extras, run.sources, given, "confounder") == list(run.columns[name])
+
+
+def warning(run: Run) -> str:
+    """What to tell the user of the column that the categories follow most, if there is one."""
+    for name, value in followed(run).items():
+        start = f"The categories follow '{name}' (agreement {value:.2f}, where 0 is chance and 1 the same)."
+        if is_ignored(run, name):
+            return f"{start} They were told to ignore it, so its values may hold different classes. Look at the cards."
+        boxes = (
+            "" if len(run.frame_table) else f" If the objects are small in their frames, give {option('boxes')} too."
+        )
+        return (
+            f"{start} If that is a place or a batch and not the class, train with {option('confounder', name)}.{boxes}"
+        )
+    return ""

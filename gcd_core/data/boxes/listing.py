@@ -1,0 +1,263 @@
+"""From frames and a file of boxes to one item per box."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from joblib import cpu_count
+
+from gcd_core.data import images
+from gcd_core.data.boxes import formats
+from gcd_core.data.boxes.records import MEGADETECTOR, YOLO, BoxFile, Entry, Mark
+from gcd_core.data.crops import Box, Crop, Shelf, load_frame
+from gcd_core.data.dataset import Frame, Item, Listing
+from gcd_core.data.reading import Reading, folded
+from gcd_core.data.tables.image_column import ImageIndex, meant_folders
+from gcd_core.errors import GCDError, option
+from gcd_core.support import limits
+from gcd_core.support.files import digest
+from gcd_core.support.progress import Progress
+from gcd_core.support.text import counted
+
+T = TypeVar("T")
+
+DETECTED, DETECTOR_CONFIDENCE = "detected", "detector confidence"
+"""The columns for what a model said of a box."""
+MIRRORED = (2, 4, 5, 7)
+"""MegaDetector leaves a frame with one of these EXIF orientations as it is stored."""
+_NO_CLASS = frozenset({"animal", "object", "unknown", "unclassified", "empty", "blank"})
+_SMALLEST = 2
+"""Pixels a side."""
+
+
+def list_boxes(
+    pictures: Listing, path: Path, threshold: float | None, reading: Reading, root: Path | None, progress: Progress
+) -> Listing:
+    """The boxes of the frames in `pictures`, which lie below `root`. No frame is decoded."""
+    if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        raise GCDError(f"{option('box_threshold')} is {threshold!r}. Give a confidence from 0 to 1.")
+    if not all(isinstance(item.source, Path) for item in pictures.items):
+        raise GCDError(f"{option('boxes')} needs image files. Give their folder as the data.")
+    file = formats.read(path, reading.encoding)
+    threshold = file.threshold if threshold is None else threshold
+    frames = [Frame(item.name, item.source, extras=dict(item.extras)) for item in pictures.items]
+    listing = Listing([], frames=frames, tables=pictures.tables, added=pictures.added)
+    listing.skipped = [
+        (name, why) for name, why in pictures.skipped if Path(name).suffix.lower() not in formats.SUFFIXES
+    ]
+    entries, weak = _entries_by_frame(file, frames, reading, root, path.name, listing), 0
+    for frame, fault in zip(frames, _each(_inspect, frames, "Checking frames", progress), strict=True):
+        entry = entries.get(frame.name)
+        if fault := fault or (entry.failure if entry else ""):
+            frame.state = "failed"
+            listing.skipped.append((frame.name, fault))
+        elif entry is not None:
+            strong = {
+                at: mark for at, mark in enumerate(entry.marks, 1) if mark.score is None or mark.score >= threshold
+            }
+            weak += len(entry.marks) - len(strong)
+            _add_boxes(frame, entry, strong, file.format, listing)
+    if len(listing.items) > limits.IMAGES:
+        raise GCDError(
+            f"{path} has over {limits.IMAGES:,} boxes. Give fewer frames, or a higher {option('box_threshold')}."
+        )
+    dropped = f" Dropped for a confidence under {threshold:g}: {weak:,}. {option('box_threshold')} changes that."
+    listing.account.append(f"Boxes: {path.name}, read as {file.format}.{dropped if weak else ''}")
+    if not listing.items:
+        cause = dropped if weak else "".join(f" {name}: {why}. Check the file." for name, why in listing.skipped[:1])
+        raise GCDError(f"{path} leaves no box to sort.{cause}")
+    _settle_classes(listing, reading)
+    return listing
+
+
+def cut_crops(listing: Listing, progress: Progress) -> None:
+    """Decode each frame once, and shelve its crops for all later passes. A frame that turns out damaged has failed."""
+    shelf, boxes = Shelf(), defaultdict(list)
+    for item in listing.items:
+        assert isinstance(item.source, Crop)
+        boxes[item.source.frame].append((item, item.source))
+
+    def cut(frame: Frame) -> str:
+        try:
+            pixels = load_frame(boxes[frame.name][0][1].path)
+        except images.UnreadableImage as error:
+            return error.reason
+        for item, crop in boxes[frame.name]:
+            shelf.put(crop, content := crop.cut(pixels))
+            item.source, item.pixels = replace(crop, shelf=shelf), digest(content)
+        return ""
+
+    frames = [frame for frame in listing.frames if frame.name in boxes]
+    for frame, fault in zip(frames, _each(cut, frames, "Cutting out the boxes", progress), strict=True):
+        if fault:
+            frame.state = "failed"
+            listing.skipped.append((frame.name, fault))
+    listing.items = [item for item in listing.items if item.pixels]
+
+
+def inherit(listing: Listing) -> None:
+    """Boxes take their frame's columns. One with no class takes its label, unless it is a person or a vehicle."""
+    frames = {frame.name: frame for frame in listing.frames}
+    for item in listing.items:
+        assert isinstance(item.source, Crop)
+        frame = frames[item.source.frame]
+        item.extras = frame.extras | item.extras
+        if not item.label and item.extras.get(DETECTED) not in ("person", "vehicle"):
+            item.label = frame.label
+
+
+def tally(items: list[Item], frames: list[Frame]) -> dict[str, int]:
+    states = Counter[str](frame.state for frame in frames)
+    kinds = {
+        "frames_with_boxes": "boxes",
+        "empty_frames": "empty",
+        "failed_frames": "failed",
+        "unlisted_frames": "unlisted",
+    }
+    return {"kept": len(items), **{name: states[state] for name, state in kinds.items()}}
+
+
+def count_frames(listing: Listing) -> None:
+    kept, boxed, empty, failed, unlisted = tally(listing.items, listing.frames).values()
+    silent = f" The file gives no box for {unlisted:,} more, and does not call them empty." if unlisted else ""
+    listing.account.append(
+        f"Kept {counted(kept, 'box', 'boxes')} in {counted(boxed, 'frame')}. "
+        f"Empty frames: {empty:,}. Failed: {failed:,}.{silent}"
+    )
+
+
+def as_stored(place: Sequence[float], orientation: int) -> list[float]:
+    """A box of the upright frame, in fractions, on the frame as its file stores it."""
+    return upright(place, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def upright(place: Sequence[float], orientation: int) -> list[float]:
+    left, top, width, height = place
+    if orientation > 4:
+        left, top, width, height = top, left, height, width
+    if orientation in (2, 3, 6, 7):
+        left = 1 - left - width
+    if orientation in (3, 4, 7, 8):
+        top = 1 - top - height
+    return [left, top, width, height]
+
+
+def _each(work: Callable[[Frame], T], frames: list[Frame], stage: str, progress: Progress) -> Iterator[T]:
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        for done, result in enumerate(pool.map(work, frames), 1):
+            progress(stage, done, len(frames))
+            yield result
+
+
+def _inspect(frame: Frame) -> str:
+    assert isinstance(frame.source, Path)
+    try:
+        frame.content, frame.size, frame.orientation, frame.taken = images.header(frame.source)
+    except images.UnreadableImage as error:
+        return error.reason
+    return ""
+
+
+def _entries_by_frame(
+    file: BoxFile, frames: list[Frame], reading: Reading, root: Path | None, title: str, listing: Listing
+) -> dict[str, Entry]:
+    """Of the ways in which the file names images, the one that fits most is used for all."""
+    index = ImageIndex(frames, root)
+    ways = [
+        [index.find(name) for name in names] for names in zip(*(entry.names for entry in file.entries), strict=True)
+    ]
+    way = max(
+        range(len(ways)),
+        key=lambda at: len({each.items[0].name for each in ways[at] if len(each.items) == 1}),
+        default=None,
+    )
+    if way is None or not any(match.items for match in ways[way]):
+        ours, theirs = (
+            names[0] if names else "none"
+            for names in ([each.name for each in frames], [each.names[-1] for each in file.entries])
+        )
+        raise GCDError(
+            f"{title} names none of the images: it has '{theirs}', and the data '{ours}'. Give its own frames."
+        )
+    meant, entries = (
+        meant_folders([match for match in ways[way] if match.items], index, reading.table_folder, title),
+        {},
+    )
+    for entry, (found, above) in zip(file.entries, ways[way], strict=True):
+        if len(found) == 1 and above in meant and found[0].name not in entries:
+            entries[found[0].name] = entry
+        elif entry.marks:
+            why = (
+                "no such image"
+                if not found or above not in meant
+                else f"it could be {found[0].name} or {found[-1].name}"
+            )
+            why = "the file lists its image twice" if len(found) == 1 and above in meant else why
+            listing.skipped.append(
+                (entry.names[-1] or entry.names[0], f"{len(entry.marks)} of the boxes left out: {why}")
+            )
+    if file.format == YOLO:  # It needs no file for an empty frame.
+        folders = {name.rpartition("/")[0] for name in entries}
+        return {frame.name: Entry([]) for frame in frames if frame.name.rpartition("/")[0] in folders} | entries
+    return entries
+
+
+def _add_boxes(frame: Frame, entry: Entry, marks: dict[int, Mark], format: str, listing: Listing) -> None:
+    """A box is named by its place in the file, so that a threshold changes no name."""
+    assert isinstance(frame.source, Path)
+    frame.extras = entry.columns | frame.extras
+    frame.state = "failed" if marks else "unlisted" if entry.unboxed and not entry.marks else "empty"
+    for number, mark in marks.items():
+        name, box = f"{frame.name}#{number}", mark.fault or _in_pixels(mark, entry, frame, format)
+        if isinstance(box, str):
+            listing.skipped.append((name, box))
+            continue
+        crop, frame.state = Crop(frame.name, frame.source, box), "boxes"
+        item = Item(
+            name, crop, mark.name, content=crop.content(frame.content), extras=dict(mark.columns), taken=frame.taken
+        )
+        if mark.by_model or mark.score is not None:
+            item.label, item.extras[DETECTED] = "", mark.name
+        if mark.score is not None:
+            item.extras[DETECTOR_CONFIDENCE] = f"{mark.score:g}"
+        listing.items.append(item)
+
+
+def _in_pixels(mark: Mark, entry: Entry, frame: Frame, format: str) -> Box | str:
+    """The part that is on the upright frame, or what is wrong with it.
+
+    Boxes are on the upright frame, unless the file's own width and height are those of the frame on its side.
+    """
+    if not all(map(math.isfinite, mark.place)) or min(mark.place[2:]) <= 0:
+        return "a box of no size"
+    (width, height), (across, down) = frame.size, entry.size or frame.size
+    is_sideways = frame.orientation > 4 and (across - down) * (width - height) < 0
+    place = (
+        [value / side for value, side in zip(mark.place, (across, down) * 2, strict=True)]
+        if mark.in_pixels
+        else mark.place
+    )
+    if is_sideways or (format == MEGADETECTOR and frame.orientation in MIRRORED):
+        place = upright(place, frame.orientation)
+    ends = [(place[0], width), (place[1], height), (place[0] + place[2], width), (place[1] + place[3], height)]
+    left, top, right, bottom = (round(min(1, max(0, share)) * side) for share, side in ends)
+    if min(right - left, bottom - top) >= _SMALLEST:
+        return Box(left, top, right - left, bottom - top)
+    return "a box of no size" if min(place[2] * width, place[3] * height) < _SMALLEST + 1 else "a box off its frame"
+
+
+def _settle_classes(listing: Listing, reading: Reading) -> None:
+    """A name that every box has, or one such as "animal", says only that something is there."""
+    names = {item.label for item in listing.items}
+    void = {name for name in names - {""} if len(names) == 1 or folded(name) in _NO_CLASS or reading.class_level == 0}
+    for item in listing.items:
+        if item.label in void:
+            item.label = ""
+    if void and reading.class_level != 0:
+        listing.account.append(f"Not taken as a class: {', '.join(sorted(void))}.")
+    if names - void - {""}:
+        listing.account.append(f"Labels: the boxes' own classes. {option('class_level', 0)} leaves them out.")

@@ -1,0 +1,136 @@
+"""A run's boxes with their names, as COCO and in MegaDetector's format."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from gcd_core.data.boxes.listing import DETECTED, DETECTOR_CONFIDENCE, MIRRORED, as_stored
+from gcd_core.data.crops import Box
+from gcd_core.errors import GCDError, option
+from gcd_core.runs.reader import Run
+
+Record = dict[Any, Any]
+_DETECTOR_IDS = {"animal": "1", "person": "2", "vehicle": "3"}
+
+
+def coco(run: Run) -> bytes:
+    """Every frame that could be read is an image. `checked` says whether a person gave or confirmed a box's name."""
+    ids, boxes = _category_ids(run), _boxes_by_frame(run)
+    images, annotations = list[Record](), list[Record]()
+    for number, frame in enumerate(_frames(run, "boxes", "empty"), 1):
+        image = {"id": number, "file_name": frame["source"], "width": frame["width"], "height": frame["height"]}
+        images.append(_own(frame) | image | ({"date_captured": frame["taken"]} if frame["taken"] else {}))
+        annotations += [
+            {
+                "id": len(annotations) + at,
+                "image_id": number,
+                "category_id": ids[row["category"]],
+                "bbox": list(row["box"]),
+                "area": row["box"].width * row["box"].height,
+                "iscrowd": 0,
+                "checked": row["checked"],
+                "confidence": row["confidence"],
+                "attributes": row["columns"],
+            }
+            for at, row in enumerate(boxes[frame["source"]], 1)
+        ]
+    categories = [{"id": number, "name": name} for name, number in ids.items()]
+    info = {"description": f"{run.folder.resolve().name}, sorted with GCD Explorer"}
+    return _dumped(
+        {"info": info, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
+    )
+
+
+def megadetector(run: Run) -> bytes:
+    """The detector's own categories and confidences stay, and each name is a classification."""
+    ids, boxes, kinds, images = _category_ids(run), _boxes_by_frame(run), dict(_DETECTOR_IDS), []
+    for frame in _frames(run, "boxes", "empty", "failed"):
+        detections = []
+        for row in boxes[frame["source"]]:
+            place = [
+                value / side for value, side in zip(row["box"], (frame["width"], frame["height"]) * 2, strict=True)
+            ]
+            place = as_stored(place, frame["orientation"]) if frame["orientation"] in MIRRORED else place
+            kind = row["columns"].get(DETECTED)
+            detections.append(
+                {
+                    "category": kinds.setdefault(kind if kind in _DETECTOR_IDS else "object", "4"),
+                    "conf": _number(row["columns"].get(DETECTOR_CONFIDENCE)),
+                    "bbox": [round(value, 6) for value in place],
+                    "classifications": [[str(ids[row["category"]]), row["confidence"]]],
+                    "attributes": row["columns"],
+                }
+            )
+        found = (
+            {"failure": "No box could be read", "detections": None}
+            if frame["state"] == "failed"
+            else {"detections": detections}
+        )
+        images.append(
+            _own(frame) | {"file": frame["source"]} | ({"datetime": frame["taken"]} if frame["taken"] else {}) | found
+        )
+    return _dumped(
+        {
+            # All of these boxes were kept, so a reader should drop none.
+            "info": {
+                "format_version": "1.4",
+                "classifier": "GCD Explorer",
+                "detector_metadata": {"typical_detection_threshold": 0.0},
+            },
+            "detection_categories": {number: name for name, number in kinds.items()},
+            "classification_categories": {str(number): name for name, number in ids.items()},
+            "images": images,
+        }
+    )
+
+
+WRITERS: dict[str, Callable[[Run], bytes]] = {"coco": coco, "megadetector": megadetector}
+
+
+def _frames(run: Run, *states: str) -> list[Record]:
+    if run.frame_table.empty:
+        raise GCDError(f"The run {run.path} has no boxes. Export a .csv, or train with {option('boxes')}.")
+    return list(run.frame_table[run.frame_table["state"].isin(states)].to_dict("records"))
+
+
+def _own(frame: Record) -> Record:
+    return {name.removeprefix("extra:"): value for name, value in frame.items() if name.startswith("extra:") and value}
+
+
+def _category_ids(run: Run) -> dict[str, int]:
+    names = sorted(
+        (name for name, size in zip(run.state.names, run.state.sizes, strict=True) if size), key=str.casefold
+    )
+    return {name: number for number, name in enumerate(names, 1)}
+
+
+def _boxes_by_frame(run: Run) -> dict[str, list[Record]]:
+    state, boxes, extras = run.state, defaultdict(list), run.extras.to_dict("index")
+    places = run.images.reindex(columns=list(Box._fields)).to_numpy().tolist()
+    for row in pd.Series(run.index)[~state.excluded].sort_values().index:
+        by_person = bool(state.checked[row] or state.given[row])
+        boxes[run.sources[row]].append(
+            {
+                "box": Box(*places[row]),
+                "category": state.names[state.category[row]],
+                "checked": by_person,
+                "confidence": 1.0 if by_person else round(float(state.confidence[row]), 3),
+                "columns": {name: value for name, value in extras.get(row, {}).items() if value},
+            }
+        )
+    return boxes
+
+
+def _number(text: str | None) -> float:
+    """A box that a person drew is certain."""
+    with suppress(ValueError):
+        return float(text or 1)
+    return 1.0
+
+
+def _dumped(content: Record) -> bytes:
+    return json.dumps(content, indent=1).encode()
