@@ -44,7 +44,7 @@ class MapView {
         continue;
       }
       const own = colour(point, place.frame);
-      const key = player.selection && own === player.theme.grey ? player.theme.ink : own;
+      const key = (player.selection || player.filtered) && own === player.theme.grey ? player.theme.ink : own;
       (groups.get(key) ?? groups.set(key, []).get(key)).push(point);
     }
     const radius = clamp((Math.min(width, height) / 4.5 / Math.sqrt(run.size)) * player.camera.zoom ** 0.4, 1, 5);

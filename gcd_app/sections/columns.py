@@ -9,33 +9,32 @@ from gcd_app import address, controls, launcher, library
 from gcd_app.text import plain
 from gcd_app.widgets import chart, table
 from gcd_core.analysis import columns
+from gcd_core.export import report
 from gcd_core.export.figures import charts
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import counted
 
 _ALL = "*"
-_HOW_TO_GET_ONE = "Give a table with a column such as the site, or keep each site's images in a folder."
 
 
 def counts(run: Run) -> None:
     names = library.derived(columns.groupable, run)
     without = ", ".join(f"{title}: {count:,}" for title, count in columns.frames_without_boxes(run).items())
-    if not names:
-        st.info(plain(f"This run has no column or folder to count by. {_HOW_TO_GET_ONE} {without.capitalize()}"))
-        return
-    name = controls.select("Count the categories by", "count", {name: name for name in names}, width=300)
+    if names:
+        _counts_by(run, controls.select("Count the categories by", "count", {name: name for name in names}, width=300))
+    else:
+        table(report.counts(run.state, None), "counts")
+        st.caption("To count by site, give a table with such a column, or keep each site's images in a folder.")
+    if without:
+        st.caption(f"In all, {without}.")
+
+
+def _counts_by(run: Run, name: str) -> None:
     found = library.derived(columns.counts_by, run, name)
     shown, what = columns.for_chart(found), "Boxes, and empty frames" if len(run.frame_table) else "Images"
     some = f" The chart has the {len(shown)} fullest of {len(found):,} rows." if len(shown) < len(found) else ""
-    left, right = st.columns(2)
-    with left:
-        chart(
-            charts.stacked_bars(shown, what), f"These include what the model sorted and nobody checked.{some}", "counts"
-        )
-    with right:
-        table(found, "counts")
-        if without:
-            st.caption(f"In all, {without}.")
+    chart(charts.stacked_bars(shown, what), f"These include what the model sorted and nobody checked.{some}", "counts")
+    table(found, "counts")
 
 
 def only(run: Run) -> tuple[str, str] | None:

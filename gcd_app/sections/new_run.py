@@ -258,8 +258,6 @@ def _report(plan: dict[str, Any], each: bool) -> None:
         "First run, about" if each else "Time, about": launcher.duration(plan["seconds"]),
         "Disk": f"{plan['cache_bytes'] / 1e9:.1f} GB",
     }
-    if "boxes" in plan:
-        figures |= {f"{kind.title()} frames": f"{plan['boxes'][f'{kind}_frames']:,}" for kind in ("empty", "failed")}
     with st.container(horizontal=True):
         for label, value in figures.items():
             st.metric(label, value, width="content")

@@ -7,7 +7,7 @@ from sklearn.metrics import mutual_info_score
 
 from gcd_core.cluster.geometry import even_sample
 from gcd_core.data import columns
-from gcd_core.data.boxes.listing import DETECTED
+from gcd_core.data.boxes.listing import DETECTED, DETECTOR_CONFIDENCE
 from gcd_core.data.tables import headings
 from gcd_core.errors import option
 from gcd_core.runs.reader import Run
@@ -27,7 +27,7 @@ def groupable(run: Run) -> list[str]:
     most = min(MOST_VALUES, max(2, (len(run.index) + len(run.frame_table)) // 2))
     by_frame = _of_frames(run)
     sizes = {name: len({*values, *by_frame.get(name, ())}) for name, values in run.columns.items()}
-    return [str(name) for name, size in sizes.items() if 1 < size <= most]
+    return [str(name) for name, size in sizes.items() if 1 < size <= most and name != DETECTOR_CONFIDENCE]
 
 
 def frames_without_boxes(run: Run) -> dict[str, int]:
@@ -48,7 +48,8 @@ def counts_by(run: Run, column: str) -> pd.DataFrame:
         for title, kind in zip(_FRAME_STATES.values(), _FRAME_STATES, strict=True):
             if (chosen := (frames["state"] == kind).to_numpy()).any() or (kind == "empty" and len(frames)):
                 table = pd.concat([table, places[chosen].value_counts().rename(f"({title})")], axis=1)
-    table = table.fillna(0).astype(int).sort_index(key=_numbers_by_size)
+    table = table.groupby(columns.spelt_alike(table.index.to_series())).sum()
+    table = table.astype(int).sort_index(key=_numbers_by_size)
     return table.rename_axis(index=name if name not in table else f"by {name}", columns=None).reset_index()
 
 
@@ -115,7 +116,9 @@ def _restates_class(run: Run, name: str) -> bool:
 
 def is_ignored(run: Run, name: str) -> bool:
     given = run.manifest.origin.get("confounder")
-    return given is not None and columns.values(run.extras, run.sources, given, "confounder") == list(run.columns[name])
+    return given is not None and np.array_equal(
+        *(columns.sites(run.columns, run.sources, each) for each in (given, name))
+    )
 
 
 def warning(run: Run) -> str:

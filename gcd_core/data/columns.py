@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from gcd_core.data.reading import folded, listed
+from gcd_core.data.reading import listed
 from gcd_core.errors import GCDError, option
+from gcd_core.support.labels import folded
 
 
 def folder_level(name: str) -> int | None:
@@ -28,6 +30,16 @@ def with_folders(extras: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     levels = range(1, max((name.count("/") for name in names), default=0) + 1)
     folders = {f"folder {level}": folders_at(names, level) for level in levels}
     return extras.assign(**{name: own for name, own in folders.items() if len(set(own)) > 1 and name not in extras})
+
+
+def spelt_alike(values: pd.Series) -> pd.Series:
+    """Values that differ only by case or spacing all get their commonest spelling."""
+    commonest = {folded(value): value for value in values.value_counts().index[::-1]}
+    return values.map({value: commonest[folded(value)] for value in values.unique()})
+
+
+def sites(extras: pd.DataFrame, names: Sequence[str], confounder: str) -> np.ndarray:
+    return np.array([folded(value) for value in values(extras, names, confounder, "confounder")])
 
 
 def find(extras: pd.DataFrame, given: str) -> str | None:

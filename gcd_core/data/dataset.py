@@ -145,7 +145,7 @@ class Dataset:
     def _sites(self) -> np.ndarray | None:
         if (name := self.origin.get("confounder")) is None:
             return None
-        return np.array(columns.values(extras_of(self.items), list(map(source_of, self.items)), name, "confounder"))
+        return columns.sites(extras_of(self.items), list(map(source_of, self.items)), name)
 
     @cached_property
     def fingerprint(self) -> str:

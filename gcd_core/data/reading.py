@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from gcd_core.support.labels import folded
+
 CLASSES_OR_PLACES = "Are those classes or places?"
 _NO_LABEL = frozenset({"unlabelled", "unlabeled"})
 _PLACEHOLDER = re.compile(
@@ -45,11 +47,6 @@ class Reading:
 def is_placeholder(name: str) -> bool:
     """Whether people often write this for "no label". It may also be a class, so it only earns a warning."""
     return any(_PLACEHOLDER.fullmatch(each) for each in (folded(name), folded(re.sub("[-_]", " ", name))))
-
-
-def folded(name: str) -> str:
-    """Equal for names that differ only by case or spacing."""
-    return " ".join(name.casefold().split())
 
 
 def listed(names: list[str], most: int = 4) -> str:

@@ -14,11 +14,12 @@ from PIL.Image import Image
 from gcd_core.data import arrays, benchmarks, class_folders, containers, folders, images, memory
 from gcd_core.data.boxes import listing as boxes
 from gcd_core.data.dataset import Dataset, Item, Listing
-from gcd_core.data.reading import Reading, folded, is_placeholder, listed
+from gcd_core.data.reading import Reading, is_placeholder, listed
 from gcd_core.data.splits import hide_classes, hold_out, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import PathLike, allowed
+from gcd_core.support.labels import folded
 from gcd_core.support.progress import Progress, silent
 from gcd_core.support.text import distinct
 

@@ -13,7 +13,7 @@ from openpyxl.chart import BarChart, Reference
 
 from gcd_core.analysis import columns
 from gcd_core.cluster.geometry import even_sample
-from gcd_core.errors import GCDError
+from gcd_core.errors import GCDError, options_as_flags
 from gcd_core.export.palette import chart_colours
 from gcd_core.review import cards, spot_check
 from gcd_core.review.labels import ReviewState
@@ -53,6 +53,8 @@ def counts(state: ReviewState, check: spot_check.SpotCheck | None) -> pd.DataFra
 
 
 def to_html(run: Run, by: str | None = None) -> bytes:
+    with options_as_flags():
+        warning = columns.warning(run)
     """One file, with no script and nothing to fetch."""
     state, check = run.state, spot_check.evaluate(run.model, run.state)
     table, seen, title = counts(state, check), cards.overview(run.model, state), escape(run.path.resolve().name)
@@ -60,7 +62,7 @@ def to_html(run: Run, by: str | None = None) -> bytes:
     parts = [
         f"<h1>{title}</h1><p>{table['images'].sum():,} images in {len(table):,} categories. A person labelled or "
         f"checked {table['labelled or checked'].sum():,}, and excluded {excluded:,}. A model sorted the rest.</p>",
-        *(f"<p class=warning>{escape(text)}</p>" for text in [columns.warning(run)] if text),
+        f"<p class=warning>{escape(warning)}</p>" if warning else "",
         "<h2>Spot check</h2>",
         f"<p>{escape(check.summary()) if check else 'None was made, so the accuracy is not known.'}</p>",
     ]

@@ -11,7 +11,7 @@ import pandas as pd
 from gcd_core.cluster.geometry import unit
 from gcd_core.cluster.model import EMBEDDING, CategoryModel
 from gcd_core.cluster.outcomes import Round
-from gcd_core.data.columns import with_folders
+from gcd_core.data.columns import spelt_alike, with_folders
 from gcd_core.data.dataset import lined_up, with_own_columns
 from gcd_core.errors import GCDError, option
 from gcd_core.evaluate.measures import by_name
@@ -155,8 +155,8 @@ class Run(RunFolder):
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """Those, and the levels of folders."""
-        return with_folders(self.extras, self.sources)
+        """Those and the levels of folders, to group the images by."""
+        return with_folders(self.extras, self.sources).apply(spelt_alike)
 
     @cached_property
     def k_evidence(self) -> pd.DataFrame:

@@ -1,13 +1,19 @@
 """What a run or a sweep would involve, found without starting it."""
 
 import base64
+import io
+import tempfile
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from PIL import Image
+
 from gcd_core.data.boxes.listing import tally
-from gcd_core.data.dataset import Dataset
-from gcd_core.data.images import thumbnail
+from gcd_core.data.dataset import Dataset, Item
+from gcd_core.data.images import UnreadableImage, thumbnail
 from gcd_core.data.source import Source
 from gcd_core.learn import encoders, timing
 from gcd_core.learn.backbone import devices
@@ -17,6 +23,7 @@ from gcd_core.workflows import corrections
 from gcd_core.workflows.sweep import idle_settings, resolve_cells
 
 _PREVIEWS = 24
+_SIDE = 96
 _MAP_SECONDS = 1.5e-4
 """A t-SNE frame and a clustering, per image, on two CPU cores."""
 
@@ -64,19 +71,31 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
     }
     if dataset.frames:
         found["boxes"] = tally(dataset.items, dataset.frames)
-    return found | {"previews": _previews(dataset)} if previews else found
+    if previews:
+        found["previews"] = [(base64.b64encode(webp).decode(), item.name, item.label) for item, webp in _some(dataset)]
+    elif dataset.frames:
+        found["crops"] = _contact_sheet([webp for _, webp in _some(dataset)])
+    return found
 
 
-def _previews(dataset: Dataset) -> list[tuple[str, str, str]]:
-    """A few images of each of the first classes and of the unlabelled: the WebP in base 64, the name and the label."""
+def _some(dataset: Dataset) -> Iterator[tuple[Item, bytes]]:
+    """A few images of each of the first classes and of the unlabelled, as WebP."""
     by_label = defaultdict(list)
     for item in dataset.items:
         by_label[item.label].append(item)
     labels = [*dataset.known[: _PREVIEWS - 1], ""]
     each = min(4 if dataset.known else 12, _PREVIEWS // len(labels))
-    return [
-        (base64.b64encode(thumbnail(item.source, 96)).decode(), item.name, label)
-        for label in labels
-        for item in by_label[label][:each]
-        if item.source is not None
-    ]
+    for item in (item for label in labels for item in by_label[label][:each]):
+        if item.source is not None:
+            with suppress(UnreadableImage):  # Of a box's frame, only the header has been read.
+                yield item, thumbnail(item.source, _SIDE)
+
+
+def _contact_sheet(pictures: list[bytes], across: int = 4) -> str:
+    """The path of a temporary file that shows them."""
+    sheet = Image.new("RGB", (across * _SIDE, max(1, -(-len(pictures) // across)) * _SIDE), "white")
+    for at, webp in enumerate(pictures):
+        sheet.paste(Image.open(io.BytesIO(webp)), (at % across * _SIDE, at // across * _SIDE))
+    with tempfile.NamedTemporaryFile(prefix="crops-", suffix=".png", delete=False) as file:
+        sheet.save(file, "PNG")
+    return file.name

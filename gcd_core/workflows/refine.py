@@ -109,7 +109,7 @@ def _training_set(run: Run, labels: np.ndarray) -> TrainingSet:
     sources = [partial(_original, run, originals, row) for row in range(len(labels))]
     deep = frozenset(run.images["content"][run.images["deep"]]) if "deep" in run.images else frozenset()
     name = run.manifest.origin.get("confounder")
-    sites = None if name is None else np.array(columns.values(run.extras, run.sources, name, "confounder"))
+    sites = None if name is None else columns.sites(run.extras, run.sources, name)
     return TrainingSet(sources, contents, labels, None, deep, sites)
 
 

@@ -91,7 +91,8 @@ LABELLED = {
     "Label Studio's JSON-MIN": {
         "x.json": [
             {"image": UPLOADS[0], "label": REGIONS, "annotation_id": 1},
-            {"image": UPLOADS[1], "annotation_id": 2},
+            {"image": UPLOADS[1], "annotation_id": 10},
+            {"image": UPLOADS[1], "label": REGIONS, "annotation_id": 2},
         ]
     },
     "Label Studio's CSV": {

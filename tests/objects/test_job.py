@@ -49,8 +49,10 @@ def test_the_dry_run_counts_and_asks_what_the_folders_are(scenes, tmp_path, caps
     words = ["train", str(scenes / "frames"), f"--boxes={scenes}/detections.json", f"--out={tmp_path}/r", *flags(TINY)]
     assert '--confounder "folder 1"' in refusal(*words)
     assert main([*words, "--dry-run", "--class-level=0"]) == 0
-    counts = json.loads(capsys.readouterr().out)["boxes"]
-    assert list(counts.values()) == [48, 24, 4, 0, 0]
+    plan = json.loads(capsys.readouterr().out)
+    assert list(plan["boxes"].values()) == [48, 24, 4, 0, 0]
+    corner = np.asarray(Image.open(plan["crops"]))[:40, :40].mean(axis=(0, 1))
+    assert np.abs(corner - list(COLOURS.values())).max(axis=1).min() < 40
 
 
 def test_counts_by_site_are_the_same_everywhere(named, tmp_path):

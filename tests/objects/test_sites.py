@@ -126,3 +126,11 @@ def test_a_table_of_sites_alone_gives_no_labels(tmp_path, capsys):
     assert main(["train", *words]) == 0
     table = gcd_core.open_run(tmp_path / "run").predictions()
     assert (matches(table, truth[table["image"].astype(int)]), table["labelled"].any()) == (1, False)
+
+
+def test_a_site_in_another_letter_case_is_the_same_site(adjusted):
+    frame, _ = survey(EVERYWHERE)
+    frame.loc[::5, "site"] = frame["site"].str.upper()
+    review = Review(gcd_core.discover(frame, confounder="site"))
+    assert review.counts_by("site").equals(Review(adjusted).counts_by("site"))
+    assert review.run.predictions()["site"].tolist() == frame["site"].tolist()

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 _THRESHOLDS = {r"v_?[234](?!\d)": 0.8, r"v_?1000": 0.3}
 """By MegaDetector's version. Version 5, and any other, has 0.2."""
-_OF_COCO = ("id", "file_name", "width", "height", "license", "coco_url", "flickr_url", "corrupt")
+_OF_COCO = ("id", "file_name", "width", "height", "license", "coco_url", "flickr_url", "corrupt", "max_detection_conf")
 _OF_LABEL_STUDIO = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
 
 
@@ -99,9 +99,9 @@ def _coco_results(annotations: list[Json]) -> BoxFile:
 
 
 def label_studio(tasks: list[Json]) -> BoxFile | None:
-    """Its full JSON, or the flat records of JSON-MIN and CSV. Of several annotations of an image, the last counts."""
+    """Its full JSON, or the flat records of JSON-MIN and CSV. Of an image's annotations, the newest counts."""
     entries = {}
-    for task in tasks:
+    for task in sorted(tasks, key=lambda task: float(task.get("annotation_id") or 0)):
         data = task["data"] if isinstance(task.get("data"), dict) else task
         if (key := image_field(data)) is None:
             continue

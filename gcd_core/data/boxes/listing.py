@@ -15,11 +15,12 @@ from gcd_core.data.boxes import formats
 from gcd_core.data.boxes.records import MEGADETECTOR, YOLO, BoxFile, Entry, Mark
 from gcd_core.data.crops import Box, Crop, Shelf, load_frame
 from gcd_core.data.dataset import Frame, Item, Listing
-from gcd_core.data.reading import Reading, folded
+from gcd_core.data.reading import Reading
 from gcd_core.data.tables.image_column import ImageIndex, meant_folders
 from gcd_core.errors import GCDError, option
 from gcd_core.support import limits
 from gcd_core.support.files import digest
+from gcd_core.support.labels import folded
 from gcd_core.support.progress import Progress
 from gcd_core.support.text import counted
 

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.reading import Reading, folded, is_placeholder, listed
+from gcd_core.data.reading import Reading, is_placeholder, listed
 from gcd_core.data.tables import headings, sheets
 from gcd_core.data.tables.image_column import ImageColumn, ImageIndex, find_images, meant_folders
 from gcd_core.data.tables.nested import labels_in
 from gcd_core.data.tables.sheets import Rows, Sheet, cell_at, find_column
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import is_allowed
+from gcd_core.support.labels import folded
 
 _ROWS_LISTED = 1000
 """Rows that name no image are listed one by one up to this many, and then counted."""

@@ -19,10 +19,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from chardet import detect
 
-from gcd_core.data.reading import folded
 from gcd_core.data.tables.nested import flattened
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
+from gcd_core.support.labels import folded
 
 Rows = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its number in the file."""

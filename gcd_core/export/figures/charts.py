@@ -235,7 +235,7 @@ def stacked_bars(table: pd.DataFrame, x: str) -> go.Figure:
     ]
     down = style.named_axis(names) | {"autorange": "reversed"}
     return style.figure(
-        traces, 170 + 26 * len(table), x, yaxis=down, barmode="stack", showlegend=True, legend_traceorder="normal"
+        traces, 190 + 28 * len(table), x, yaxis=down, barmode="stack", showlegend=True, legend_traceorder="normal"
     )
 
 
