@@ -1,5 +1,6 @@
 """Accuracy on real boxes, whose own classes are the truth. With no data: the time and memory that reading takes."""
 
+import itertools
 import json
 import resource
 import shutil
@@ -8,6 +9,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,9 @@ from benchmarks import common, field
 from gcd_core.data.dataset import Dataset, Listing
 from gcd_core.data.source import Source
 from gcd_core.evaluate.measures import SCORES
+from gcd_core.learn.registry import resolve
+from gcd_core.support.progress import silent
+from gcd_core.workflows.train import train_alone
 
 SIZES = ((640, 480), (2048, 1536), (4000, 3000))
 
@@ -30,18 +35,25 @@ def with_labels(whole: Dataset, each: int, seed: int) -> Dataset:
     return Dataset(Listing(items, frames=whole.frames), whole.origin)
 
 
+def scored(dataset: Dataset, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """An unlabelled box counts towards purity if its class is the commonest in its category."""
+    run = train_alone(dataset, resolve({"record": "final", **settings}), folder, silent)
+    table = run.predictions().query("not labelled")
+    counts = pd.crosstab(table["category"], table["image"].map({item.name: item.truth for item in dataset.items}))
+    return run.summary | {"purity": counts.max(axis=1).sum() / len(table)}
+
+
 def accuracy(frames: Path, boxes: Path, out: Path) -> list[dict[str, object]]:
     whole, lines = Source(str(frames), boxes=str(boxes)).load(), []
-    k = len(whole.known)
-    for each, given in ((0, {}), (0, {"k": k}), (3, {}), (3, {"k": k})):
-        place = out / frames.name / f"{each}-{given.get('k', 'auto')}"
+    titles = {name: SCORES[name] for name in field.MEASURES} | {"purity": "Purity"}
+    for each, k in itertools.product((0, 3), ("auto", len(whole.known))):
         runs = pd.DataFrame(
-            field.measure("auto", with_labels(whole, each, seed), given | {"seed": seed}, place / str(seed))
+            scored(with_labels(whole, each, seed), {"k": k, "seed": seed}, out / frames.name / f"{each}-{k}-{seed}")
             for seed in range(3)
         )
-        scores = {SCORES[name]: common.mean_and_sd(runs[name]) for name in field.MEASURES if runs[name].notna().all()}
-        found = "given" if given else f"{runs['k'].mean():.0f}"
-        lines.append({"Set": f"{frames.name}: {len(whole):,} in {k}", "Labels a class": each, "K": found, **scores})
+        scores = {title: common.mean_and_sd(runs[name]) for name, title in titles.items() if runs[name].notna().all()}
+        found = f"{runs['k'].mean():.0f}, {'estimated' if k == 'auto' else 'given'}"
+        lines.append({"Set": f"{frames.name}: {len(whole):,} boxes", "Labels a class": each, "K": found, **scores})
     return lines
 
 

@@ -119,7 +119,7 @@ def at_a_new_site(whole: Dataset, sites: np.ndarray, settings: dict[str, object]
                 [replace(items[row]) for row in np.flatnonzero(rows)] for rows in (sites != site, sites == site)
             )
             dataset = field.under("few", Dataset(Listing(seen), origin), site)
-            recipe = resolve({"record": "final", "seed": site, **settings})
+            recipe = resolve({"seed": site, "preview": False, **settings})
             run = train_alone(dataset, recipe, out / f"{site}-{len(origin)}", silent)
             category = run.predictions().set_index("image")["category"]
             commonest = pd.crosstab(category, truth[category.index]).idxmax(axis=1)
