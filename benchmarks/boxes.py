@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import resource
+import os
 import shutil
 import subprocess
 import sys
@@ -15,15 +15,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from benchmarks import common, field
+from benchmarks import common
 from gcd_core.data.dataset import Dataset, Listing
 from gcd_core.data.source import Source
 from gcd_core.evaluate.measures import SCORES
-from gcd_core.learn.registry import resolve
 from gcd_core.support.progress import silent
-from gcd_core.workflows.train import train_alone
 
 SIZES = ((640, 480), (2048, 1536), (4000, 3000))
+CUT = "import sys; from gcd_core.data.source import Source; Source(sys.argv[1], boxes=sys.argv[2]).load()"
 
 
 def with_labels(whole: Dataset, each: int, seed: int) -> Dataset:
@@ -37,6 +36,10 @@ def with_labels(whole: Dataset, each: int, seed: int) -> Dataset:
 
 def scored(dataset: Dataset, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """An unlabelled box counts towards purity if its class is the commonest in its category."""
+    # These load torch, which would count towards the peak memory of `timed`'s children.
+    from gcd_core.learn.registry import resolve
+    from gcd_core.workflows.train import train_alone
+
     run = train_alone(dataset, resolve({"record": "final", **settings}), folder, silent)
     table = run.predictions().query("not labelled")
     counts = pd.crosstab(table["category"], table["image"].map({item.name: item.truth for item in dataset.items}))
@@ -45,7 +48,7 @@ def scored(dataset: Dataset, settings: dict[str, Any], folder: Path) -> dict[str
 
 def accuracy(frames: Path, boxes: Path, out: Path) -> list[dict[str, object]]:
     whole, lines = Source(str(frames), boxes=str(boxes)).load(), []
-    titles = {name: SCORES[name] for name in field.MEASURES} | {"purity": "Purity"}
+    titles = {name: SCORES[name] for name in ("all", "by_name", "balanced")} | {"purity": "Purity"}
     for each, k in itertools.product((0, 3), ("auto", len(whole.known))):
         runs = pd.DataFrame(
             scored(with_labels(whole, each, seed), {"k": k, "seed": seed}, out / frames.name / f"{each}-{k}-{seed}")
@@ -72,23 +75,29 @@ def write_frames(folder: Path, count: int, size: tuple[int, int]) -> None:
     (folder / "boxes.json").write_text(json.dumps({"detection_categories": {"1": "animal"}, "images": images}))
 
 
+def timed(*words: str) -> str:
+    """The time and peak memory of Python with these arguments."""
+    start, child = time.perf_counter(), subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
+    assert status == 0
+    return f"{time.perf_counter() - start:.0f} s, {used.ru_maxrss / 1e6:.2f} GB"
+
+
 def scale(count: int, out: Path) -> list[dict[str, object]]:
-    """The sizes rise, so the peak of all children so far is the largest that any size has needed."""
     lines: list[dict[str, object]] = []
     for size in SIZES:
-        write_frames(folder := out / f"{size[0]}", count, size)
-        words = ["train", f"{folder}/frames", f"--boxes={folder}/boxes.json", "--dry-run", f"--out={folder}/run"]
-        start = time.perf_counter()
-        printed = subprocess.run([sys.executable, "-m", "gcd_core", *words], check=True, capture_output=True).stdout
+        write_frames(many := out / "many", count, size)
+        write_frames(few := out / "few", count // 20, size)
+        check = [f"{many}/frames", f"--boxes={many}/boxes.json", "--confounder=folder", "--dry-run", f"--out={many}/r"]
         lines.append(
             {
-                "Frames": f"{size[0]} × {size[1]}, {(folder / 'frame.jpg').stat().st_size / 1e6:.1f} MB",
-                "Boxes": json.loads(printed)["boxes"]["kept"],
-                "Dry run": f"{time.perf_counter() - start:.0f} s",
-                "Peak memory": f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB",
+                "Frames": f"{size[0]} × {size[1]}, {(many / 'frame.jpg').stat().st_size / 1e6:.1f} MB",
+                f"The dry run, of {count:,}": timed("-m", "gcd_core", "train", *check),
+                f"Cutting the crops of {count // 20:,}": timed("-c", CUT, f"{few}/frames", f"{few}/boxes.json"),
             }
         )
-        shutil.rmtree(folder)
+        for folder in (many, few):
+            shutil.rmtree(folder)
     return lines
 
 

@@ -38,11 +38,12 @@ def frames_without_boxes(run: Run) -> dict[str, int]:
 def counts_by(run: Run, column: str) -> pd.DataFrame:
     """A row for each of the column's values, a column for each category, and then the frames that had no box."""
     state, frames = run.state, run.frame_table
-    values = pd.Series(columns.values(run.columns, run.sources, column, "by")).replace("", NOT_GIVEN)
+    offered = run.columns.assign(source=run.columns.get("source", run.sources)) if len(frames) else run.columns
+    values = pd.Series(columns.values(offered, run.sources, column, "by")).replace("", NOT_GIVEN)
     kept = np.flatnonzero(~state.excluded)
     table = pd.crosstab(values[kept].to_numpy(), np.array(state.name_of(kept), object))
     table = table[sorted(table, key=str.casefold)]
-    name = columns.find(run.columns, column) or column
+    name = columns.find(offered, column) or column
     if name in (own := _of_frames(run)) or columns.folder_level(name) is not None:
         places = pd.Series(columns.values(own, list(frames["source"]), name, "by"), dtype=object).replace("", NOT_GIVEN)
         for title, kind in zip(_FRAME_STATES.values(), _FRAME_STATES, strict=True):
@@ -69,7 +70,8 @@ def for_chart(counts: pd.DataFrame) -> pd.DataFrame:
 
 def _of_frames(run: Run) -> pd.DataFrame:
     own = run.frame_table.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
-    return columns.with_folders(own, list(run.frame_table["source"]))
+    sources = list(run.frame_table["source"])
+    return columns.with_folders(own.assign(source=own.get("source", sources)), sources)
 
 
 def _numbers_by_size(index: pd.Index) -> pd.Index:

@@ -62,6 +62,8 @@ def test_counts_by_site_are_the_same_everywhere(named, tmp_path):
     )
     pd.testing.assert_frame_equal(named.counts_by("Site"), expected, check_dtype=False, check_column_type=False)
     assert named.counts_by("folder 1").iloc[:, 1:].equals(named.counts_by("site").iloc[:, 1:])
+    per_frame = named.counts_by("source").set_index("source")
+    assert (len(per_frame), per_frame.loc["south/00-red-green.jpg"].tolist()) == (28, [0, 1, 1, 0, 0])
     for name in ("counts.csv", "book.xlsx", "report.html"):
         assert main(["export", str(named.run.path), "--by=site", f"--out={tmp_path / name}"]) == 0
     assert pd.read_csv(tmp_path / "counts.csv").equals(expected)
