@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageFilter
+from scipy.optimize import linear_sum_assignment
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_mutual_info_score
 
@@ -109,7 +110,7 @@ def compared(whole: Dataset, sites: np.ndarray | None, ways: list[str], settings
 
 
 def at_a_new_site(whole: Dataset, sites: np.ndarray, settings: dict[str, object], out: Path) -> dict[str, str]:
-    """A run of all sites but one predicts that one. An image is right if its category's commonest class is its own."""
+    """A run of all sites but one predicts that one. Categories are matched to classes one to one, as for All."""
     items = [replace(item, extras={"site": str(site)}) for item, site in zip(whole.items, sites, strict=True)]
     truth = pd.Series({item.name: item.label for item in items})
     right: dict[str, list[float]] = {"Nothing": [], "`--confounder`": []}
@@ -122,9 +123,12 @@ def at_a_new_site(whole: Dataset, sites: np.ndarray, settings: dict[str, object]
             recipe = resolve({"seed": site, "preview": False, **settings})
             run = train_alone(dataset, recipe, out / f"{site}-{len(origin)}", silent)
             category = run.predictions().set_index("image")["category"]
-            commonest = pd.crosstab(category, truth[category.index]).idxmax(axis=1)
+            counts = pd.crosstab(category, truth[category.index])
+            class_of = {
+                counts.index[a]: counts.columns[b] for a, b in zip(*linear_sum_assignment(-counts), strict=True)
+            }
             found = predict(run, Dataset(Listing(new), origin), None, "auto", silent).set_index("image")["category"]
-            right[way].append((found.map(commonest) == truth[found.index]).mean())
+            right[way].append((found.map(class_of) == truth[found.index]).mean())
     return {way: common.mean_and_sd(values) for way, values in right.items()}
 
 

@@ -54,6 +54,8 @@ class SiteEffects:
         scale = np.stack([points.mean(axis=0), np.concatenate(weights)]).astype(np.float32)
         cell, site, means = _cells(points, sites, scale)
         matches = list(_matches(_scaled(means, scale), site, np.unique(site), _anchors(site)))
+        if not _cover_most(matches, site, cell):
+            return cls(site, means, np.zeros_like(means), scale), cell
         group = _grouped(matches, site, majority(cell, labels, len(site)))
         return cls(site, means, _shifts(means, site, group), scale), cell
 
@@ -66,7 +68,8 @@ class SiteEffects:
             cell[sites == name] = own[nearest_centre(scaled[sites == name], _scaled(self.means[own], self.scale))]
         if is_new.any():
             own, site, means = _cells(points[is_new], sites[is_new], self.scale)
-            cell[is_new], effects = len(self.site) + own, self._with_cells(site, means)
+            cell[is_new] = len(self.site) + own
+            effects = self._with_cells(site, means, cell[is_new])
         return effects, cell
 
     def removed(self, features: Sequence[np.ndarray], cell: np.ndarray) -> list[np.ndarray]:
@@ -84,13 +87,12 @@ class SiteEffects:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "SiteEffects":
         return cls(*(arrays[each.name] for each in fields(cls)))
 
-    def _with_cells(self, site: np.ndarray, means: np.ndarray) -> "SiteEffects":
+    def _with_cells(self, site: np.ndarray, means: np.ndarray, cell: np.ndarray) -> "SiteEffects":
         """A matched cell goes where its partner went. Its site's other cells get the matched ones' mean shift."""
         every, all_means, first = np.concatenate([self.site, site]), np.vstack([self.means, means]), len(self.site)
         shifts, matched = np.zeros_like(means), np.zeros(len(site), bool)
-        for _, one, other in sorted(
-            _matches(_scaled(all_means, self.scale), every, np.unique(site), _anchors(self.site))
-        ):
+        matches = sorted(_matches(_scaled(all_means, self.scale), every, np.unique(site), _anchors(self.site)))
+        for _, one, other in matches if self.shifts.any() or _cover_most(matches, every, cell) else ():
             shifts[one - first], matched[one - first] = all_means[one] - self.means[other] + self.shifts[other], True
         codes = np.unique(site, return_inverse=True)[1]
         usual = group_means(shifts, np.where(matched, codes, -1), codes.max() + 1)[codes]
@@ -134,6 +136,13 @@ def _matches(means: np.ndarray, site: np.ndarray, sites: np.ndarray, anchors: np
             shifts = means[ones] - means[partners]
             agrees = (normalise(shifts) * normalise(shifts.sum(axis=0) - shifts)).sum(axis=1) > SAME_SHIFT
             yield from map(_Match, likeness[agrees], ones[agrees], partners[agrees])
+
+
+def _cover_most(matches: list[_Match], site: np.ndarray, cell: np.ndarray) -> bool:
+    """Whether half of the images that could be matched are. A few matches arise by chance, as between poses."""
+    _, codes, cells = np.unique(site, return_inverse=True, return_counts=True)
+    matched = np.isin(cell, [each for _, *pair in matches for each in pair])
+    return bool(2 * matched.sum() >= (cells[codes[cell]] > 1).sum())
 
 
 def _grouped(matches: list[_Match], site: np.ndarray, label: np.ndarray) -> np.ndarray:

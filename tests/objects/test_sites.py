@@ -134,3 +134,12 @@ def test_a_site_in_another_letter_case_is_the_same_site(adjusted):
     review = Review(gcd_core.discover(frame, confounder="site"))
     assert review.counts_by("site").equals(Review(adjusted).counts_by("site"))
     assert review.run.predictions()["site"].tolist() == frame["site"].tolist()
+
+
+@pytest.mark.parametrize(("others", "is_moved"), [(0, True), (3, False)])
+def test_a_match_that_covers_few_images_is_taken_for_chance(others, is_moved):
+    """Two sites' classes 0 and 1 could as well be poses of two species. The other sites share nothing."""
+    frame, truth = survey({0: (0, 1), 1: (0, 1)} | {2 + at: (2 + 2 * at, 3 + 2 * at) for at in range(others)})
+    points = np.stack(frame["features"])[:, None]
+    effects, _ = SiteEffects.fit([points], frame["site"].to_numpy(str), np.full(len(truth), -1))
+    assert effects.shifts.any() == is_moved
