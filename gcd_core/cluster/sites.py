@@ -54,10 +54,10 @@ class SiteEffects:
         scale = np.stack([points.mean(axis=0), np.concatenate(weights)]).astype(np.float32)
         cell, site, means = _cells(points, sites, scale)
         matches = list(_matches(_scaled(means, scale), site, np.unique(site), _anchors(site)))
-        if not _cover_most(matches, site, cell):
+        label = majority(cell, labels, len(site))
+        if not _cover_most(matches, site, cell) or _sites_are_classes(matches, label, sites, labels):
             return cls(site, means, np.zeros_like(means), scale), cell
-        group = _grouped(matches, site, majority(cell, labels, len(site)))
-        return cls(site, means, _shifts(means, site, group), scale), cell
+        return cls(site, means, _shifts(means, site, _grouped(matches, site, label)), scale), cell
 
     def extended(self, features: Sequence[np.ndarray], sites: np.ndarray) -> tuple["SiteEffects", np.ndarray]:
         """The same for new images. At a known site each joins its nearest cell. A new site is matched to the rest."""
@@ -145,15 +145,17 @@ def _cover_most(matches: list[_Match], site: np.ndarray, cell: np.ndarray) -> bo
     return bool(2 * matched.sum() >= (cells[codes[cell]] > 1).sum())
 
 
-def _grouped(matches: list[_Match], site: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """Join the likest cells first. A group has one cell of a site, and one known class.
-
-    If the matches that labels can check mostly join different classes, the sites are classes, and nothing is joined.
-    """
-    group, label = np.arange(len(site)), label.copy()
+def _sites_are_classes(matches: list[_Match], label: np.ndarray, sites: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether each known class is labelled at one site alone, and most matches that labels can check are wrong."""
+    if len(set(zip(labels[labels >= 0], sites[labels >= 0], strict=True))) > len(set(labels[labels >= 0])):
+        return False
     checked = [label[one] == label[other] for _, one, other in matches if min(label[one], label[other]) >= 0]
-    if checked and np.mean(checked) < 0.5:
-        return group
+    return bool(checked and np.mean(checked) < 0.5)
+
+
+def _grouped(matches: list[_Match], site: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """Join the likest cells first. A group has one cell of a site, and one known class."""
+    group, label = np.arange(len(site)), label.copy()
     sites_of = [{name} for name in site]
     for _, *cells in sorted(matches, reverse=True):
         one, other = group[cells]

@@ -143,3 +143,11 @@ def test_a_match_that_covers_few_images_is_taken_for_chance(others, is_moved):
     points = np.stack(frame["features"])[:, None]
     effects, _ = SiteEffects.fit([points], frame["site"].to_numpy(str), np.full(len(truth), -1))
     assert effects.shifts.any() == is_moved
+
+
+@pytest.mark.parametrize(("given", "is_moved"), [({0: 0, 40: 1}, False), ({0: 0, 40: 1, 60: 0}, True)])
+def test_contrary_labels_stop_the_matching_unless_a_class_is_seen_at_two_sites(given, is_moved):
+    frame, truth = survey({0: (0, 1), 1: (0, 1)})
+    labels = np.array([given.get(row, -1) for row in range(len(truth))])
+    effects, _ = SiteEffects.fit([np.stack(frame["features"])[:, None]], frame["site"].to_numpy(str), labels)
+    assert effects.shifts.any() == is_moved
