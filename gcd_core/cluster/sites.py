@@ -20,6 +20,8 @@ ALIKE = 0.3
 """The least cosine between two cells of one class, each less its site's mean."""
 SAME_SHIFT = 0.5
 """The least cosine between the shift of one pair of cells and that of the other pairs."""
+_BY_CHANCE = 1 / 8
+"""A cell that matches under this share of the other sites may do so by chance."""
 _FEWEST = 8
 """Fewer images of a site are not divided into cells."""
 _ANCHORS = 20
@@ -141,16 +143,16 @@ def _matches(means: np.ndarray, site: np.ndarray, sites: np.ndarray, anchors: np
 def _cover_most(matches: list[_Match], site: np.ndarray, cell: np.ndarray) -> bool:
     """Whether half of the images that could be matched are. A few matches arise by chance, as between poses."""
     _, codes, cells = np.unique(site, return_inverse=True, return_counts=True)
-    matched = np.isin(cell, [each for _, *pair in matches for each in pair])
+    partners = np.bincount([each.one for each in matches], minlength=len(site))
+    matched = partners[cell] >= max(1, _BY_CHANCE * (min((cells > 1).sum(), _ANCHORS) - 1))
     return bool(2 * matched.sum() >= (cells[codes[cell]] > 1).sum())
 
 
 def _sites_are_classes(matches: list[_Match], label: np.ndarray, sites: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether each known class is labelled at one site alone, and most matches that labels can check are wrong."""
-    if len(set(zip(labels[labels >= 0], sites[labels >= 0], strict=True))) > len(set(labels[labels >= 0])):
-        return False
+    """Whether most known classes are labelled at one site alone, and most matches that labels can check are wrong."""
+    alone = [len(set(sites[labels == known])) == 1 for known in np.unique(labels[labels >= 0])]
     checked = [label[one] == label[other] for _, one, other in matches if min(label[one], label[other]) >= 0]
-    return bool(checked and np.mean(checked) < 0.5)
+    return bool(checked and np.mean(checked) < 0.5 < np.mean(alone))
 
 
 def _grouped(matches: list[_Match], site: np.ndarray, label: np.ndarray) -> np.ndarray:

@@ -145,8 +145,21 @@ def test_a_match_that_covers_few_images_is_taken_for_chance(others, is_moved):
     assert effects.shifts.any() == is_moved
 
 
-@pytest.mark.parametrize(("given", "is_moved"), [({0: 0, 40: 1}, False), ({0: 0, 40: 1, 60: 0}, True)])
-def test_contrary_labels_stop_the_matching_unless_a_class_is_seen_at_two_sites(given, is_moved):
+@pytest.mark.parametrize(("pairs", "is_moved"), [(4, True), (5, False)])
+def test_more_sites_need_more_matches(pairs, is_moved):
+    """Each site matches one other: of seven, which is over an eighth, or of nine, which is under."""
+    frame, truth = survey({site: (site // 2 * 2, site // 2 * 2 + 1) for site in range(2 * pairs)})
+    points = np.stack(frame["features"])[:, None]
+    effects, _ = SiteEffects.fit([points], frame["site"].to_numpy(str), np.full(len(truth), -1))
+    assert effects.shifts.any() == is_moved
+
+
+@pytest.mark.parametrize(
+    ("given", "is_moved"),
+    [({0: 0, 40: 1}, False), ({0: 0, 40: 1, 60: 0}, True), ({0: 0, 40: 1, 20: 2, 60: 3, 61: 3, 62: 0}, False)],
+    ids=["each at one site", "half at two", "one stray label"],
+)
+def test_contrary_labels_stop_the_matching_if_most_classes_are_seen_at_one_site(given, is_moved):
     frame, truth = survey({0: (0, 1), 1: (0, 1)})
     labels = np.array([given.get(row, -1) for row in range(len(truth))])
     effects, _ = SiteEffects.fit([np.stack(frame["features"])[:, None]], frame["site"].to_numpy(str), labels)
