@@ -117,10 +117,10 @@ def _restates_class(run: Run, name: str) -> bool:
 
 
 def is_ignored(run: Run, name: str) -> bool:
-    given = run.manifest.origin.get("confounder")
-    return given is not None and np.array_equal(
-        *(columns.sites(run.columns, run.sources, each) for each in (given, name))
-    )
+    if (given := run.manifest.origin.get("confounder")) is None:
+        return False
+    ignored, named = (columns.sites(run.columns, run.sources, each) for each in (given, name))
+    return np.array_equal(ignored, named)
 
 
 def warning(run: Run) -> str:
