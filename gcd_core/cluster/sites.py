@@ -150,7 +150,7 @@ def _cover_most(matches: list[_Match], site: np.ndarray, cell: np.ndarray) -> bo
 
 def _sites_are_classes(matches: list[_Match], label: np.ndarray, sites: np.ndarray, labels: np.ndarray) -> bool:
     """Whether most known classes are labelled at one site alone, and most matches that labels can check are wrong."""
-    alone = [len(set(sites[labels == known])) == 1 for known in np.unique(labels[labels >= 0])]
+    alone = [len(set(own)) == 1 for own in split_by(sites[labels >= 0], labels[labels >= 0]) if len(own)]
     checked = [label[one] == label[other] for _, one, other in matches if min(label[one], label[other]) >= 0]
     return bool(checked and np.mean(checked) < 0.5 < np.mean(alone))
 
