@@ -41,7 +41,7 @@ def main() -> None:
                     if not options.rows or name in options.rows
                 }
                 cells = [cell for row in rows.values() for cell in row]
-                sweep = run_sweep(dataset, cells, options.out / common.title(data), ProgressBars())
+                sweep = run_sweep(common.reader(dataset), cells, options.out / common.title(data), ProgressBars())
                 results = sweep.results.set_index("cell")
                 names = {row: find_cells(sweep, resolve_cells(rows[row], dataset.suggested)) for row in rows}
                 if devices.rank_and_count()[0] == 0:

@@ -11,6 +11,7 @@ import pandas as pd
 from PIL import Image, ImageOps
 from sklearn.decomposition import PCA
 
+from benchmarks import common
 from gcd_core import api
 from gcd_core.analysis import verdicts
 from gcd_core.cluster.geometry import even_sample, normalise, quantise
@@ -151,7 +152,7 @@ def sweeps(work: Path, field: Path | None, only: str | None) -> None:
         if field and data in FIELD_KNOWN:
             source = Source(str(field / data), known_classes=FIELD_KNOWN[data])
         cells = [cell for grid in grids for cell in expand_grid(parse_grid(grid.split()), SEEDS, _CROPPED | settings)]
-        done = run_sweep(source.load(), cells, work / f"sweep-{name}", ProgressBars())
+        done = run_sweep(common.reader(source.load()), cells, work / f"sweep-{name}", ProgressBars())
         _replace(done.path, DEMO / "sweeps" / name, "runs")
         write_json(DEMO / "sweeps" / name / layout.SWEEP, done.manifest | {"origin": done.origin | {"data": data}})
 

@@ -1,11 +1,13 @@
 """What the benchmarks share: naming data, and printing tables."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
 
 
@@ -23,6 +25,11 @@ def source(text: str) -> Source:
     if not folder:
         return Source(text)
     return Source(folder, known_classes=int(known)) if known.isdecimal() else Source(folder, split_file=known)
+
+
+def reader(dataset: Dataset) -> Callable[[Mapping[str, Any]], Dataset]:
+    """For a sweep that keeps to one split."""
+    return lambda _: dataset
 
 
 def title(data: Source) -> str:

@@ -1,10 +1,11 @@
 """Repeat the papers' table and ablations on a standard data set, with DINOv2-base.
 
 A GPU gets the papers' settings, schedule and fresh views. A CPU gets our defaults, which are made for 10 epochs on two
-cached views, and further rows that show what that costs. It writes measures.csv, table.csv and table.tex. Run it again
-to resume; under torchrun, the ranks share the runs.
+cached views, and one more row with NC-GCD's published settings. It writes measures.csv, table.csv and table.tex.
+Run it again to resume; under torchrun, the ranks share the runs.
 """
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,25 @@ import pandas as pd
 
 from benchmarks import common
 from gcd_core.analysis import reproduction
-from gcd_core.export.files import export
+from gcd_core.analysis.comparison import summarised
+from gcd_core.api import compare
 from gcd_core.learn import registry
 from gcd_core.learn.backbone import devices
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import schema
 from gcd_core.support.files import write_bytes
 from gcd_core.support.progress import ProgressBars
+from gcd_core.support.text import TABLE_WRITERS
 from gcd_core.workflows.sweep import find_cells, resolve_cells, run_sweep
 
 Cell = dict[str, Any]
 
-NCGCD, SIMGCD, SELEX = ({"method": name} for name in ("ncgcd", "simgcd", "selex"))
-CLEARGCD: Cell = {"method": "cleargcd", "patch_share": 0.25}
-_FINAL, _PAPER = {"record": "final"}, {"preset": "paper"}
+NCGCD, SIMGCD, CLEARGCD = ({"method": name} for name in ("ncgcd", "simgcd", "cleargcd"))
+_PAPER = {"preset": "paper"}
 GROUPS: dict[str, dict[str, Cell]] = {
     "method": {
         "NC-GCD": NCGCD,
-        "SelEx": SELEX | _FINAL | _PAPER,
+        "SelEx": {"method": "selex", **_PAPER},
         "SimGCD": SIMGCD,
         "ClearGCD": CLEARGCD,
         "auto": {"method": "auto"},
@@ -37,23 +39,16 @@ GROUPS: dict[str, dict[str, Cell]] = {
         "Semi-supervised k-means": {"method": "ss-kmeans"},
     },
     "ablation": {
-        "NC-GCD, no unsupervised alignment": NCGCD | _FINAL | {"unsupervised_alignment": False},
-        "NC-GCD, no supervised alignment": NCGCD | _FINAL | {"supervised_alignment": False},
-        "NC-GCD, no SCM": NCGCD | _FINAL | {"scm": False},
+        "NC-GCD, β = 0": NCGCD | {"beta": 0},
+        "NC-GCD, no unsupervised alignment": NCGCD | {"unsupervised_alignment": False},
+        "NC-GCD, no supervised alignment": NCGCD | {"supervised_alignment": False},
+        "NC-GCD, no SCM": NCGCD | {"scm": False},
         "SimGCD + SSR": CLEARGCD | {"sva": False},
     },
-    "variant": {
-        "NC-GCD, the paper's settings": NCGCD | _PAPER | {"T": 2},
-        "NC-GCD, 40 epochs": NCGCD | _FINAL | {"epochs": 40},
-        "NC-GCD, one view": NCGCD | _FINAL | {"views": 1},
-        "SimGCD, the paper's settings": SIMGCD | _PAPER,
-        "SimGCD, those with a quick teacher": SIMGCD | _PAPER | {"teacher_warmup": 5},
-        "SimGCD, 30 epochs": SIMGCD | {"epochs": 30},
-        "auto, 10 epochs": {"method": "auto", "epochs": 10} | _FINAL,
-    },
+    "variant": {"NC-GCD, the paper's settings": NCGCD | _PAPER | {"T": 2}},
 }
 ROWS = {name: cell for rows in GROUPS.values() for name, cell in rows.items()}
-SHARED: Cell = {"backbone": "dinov2", "framing": "centre", "record": "measures"}
+SHARED: Cell = {"backbone": "dinov2", "framing": "centre", "record": "ends"}
 
 _ON_CPU: Cell = {"views": 2, "int8": True, "epochs": 10}
 _OF_THE_BACKBONE = {"backbone", "weights", "image_size", "framing", "device", "int8"}
@@ -72,7 +67,7 @@ _SELEX: dict[str, Cell] = {"cars": {"tau_unsupervised": 0.5}, "aircraft": {"tau_
 _SELEX |= {"cifar10": _ON_CIFAR, "cifar100": _ON_CIFAR}
 
 
-def published(method: str, name: str, fresh: bool) -> Cell:
+def published(method: str, name: str) -> Cell:
     """The preset holds CUB's values. These are the ones that the papers change for a set."""
     epsilon, lego_epsilon, delta, tau = _BY_SET[name]
     by_method: dict[str, Cell] = {
@@ -81,7 +76,7 @@ def published(method: str, name: str, fresh: bool) -> Cell:
         "legogcd": {"epsilon": lego_epsilon, "delta": delta},
         "simgcd": {"epsilon": epsilon},
         "cleargcd": {"epsilon": epsilon},
-        "selex": _SELEX.get(name, {}) | ({"blocks": 3} if fresh and name in ("cars", "aircraft") else {}),
+        "selex": _SELEX.get(name, {}) | ({"blocks": 3} if name in ("cars", "aircraft") else {}),
     }
     return by_method.get(method, {})
 
@@ -91,25 +86,22 @@ def cell_of(row: Cell, name: str, fresh: bool, given: Cell) -> Cell:
     if row["method"] == "auto":
         return SHARED | {key: value for key, value in given.items() if key in _OF_THE_BACKBONE} | row
     shared = SHARED | ({"views": "fresh"} if fresh else _ON_CPU)
-    if row["method"] == "selex" and not fresh:
-        shared |= {"level_epochs": 2, "outputs": 4096}
+    if row["method"] == "selex":
+        shared |= {"backbone": "dinov2-registers"} | ({} if fresh else {"level_epochs": 2, "outputs": 4096})
     if registry.find(row["method"])[1].paper and (fresh or "preset" in row):
-        shared = _PAPER | published(row["method"], name, fresh) | shared
+        shared = _PAPER | published(row["method"], name) | shared
     return shared | given | row
 
 
 def measures(sweep: Sweep, cells: dict[tuple[str, int], Cell], suggested: Cell) -> pd.DataFrame:
     """A line per finished run, as `gcd_core.analysis.reproduction` reads them. They say nothing of any one image."""
-    last, lines = sweep.history.groupby("cell").last(), []
-    names = find_cells(sweep, resolve_cells(list(cells.values()), suggested))
-    for (row, seed), name in zip(cells, map(str, names), strict=True):
-        if name not in last.index:
-            continue
-        group = next((group for group, rows in GROUPS.items() if row in rows), "method")
-        scores = last.loc[name, ["all", "old", "new", "nc1"]].astype(float).round(5).to_dict()
-        sizes = {"k": last.at[name, "k_used"], **{key: sweep.cells[name][key] for key in ("epochs", "views")}}
-        lines.append({"group": group, "row": row, "seed": seed, **scores, **sizes, "cell": name})
-    return pd.DataFrame(lines)
+    finished, rows = set(sweep.history["cell"]), defaultdict(list)
+    for (row, _), name in zip(cells, find_cells(sweep, resolve_cells(list(cells.values()), suggested)), strict=True):
+        if name in finished:
+            rows[row].append(sweep.run_folder(str(name)))
+    runs = compare(rows).runs.drop(columns=["split", "path"]).round(5)
+    group_of = {row: group for group, members in GROUPS.items() for row in members}
+    return runs.assign(group=[group_of.get(row, "method") for row in runs["method"]])
 
 
 def main() -> None:
@@ -135,14 +127,17 @@ def main() -> None:
     out: Path = options.out
     with devices.all_ranks():
         dataset = options.data.load()
-        sweep = run_sweep(dataset, [cell for (row, _), cell in cells.items() if row in wanted], out, ProgressBars())
+        sweep = run_sweep(
+            common.reader(dataset), [cell for (row, _), cell in cells.items() if row in wanted], out, ProgressBars()
+        )
         if devices.rank_and_count()[0] == 0:
             found = measures(sweep, cells, dataset.suggested)
             write_bytes(out / "measures.csv", found.to_csv(index=False).encode())
-            for table in ("table.tex", "table.csv"):
-                export([out], out / table, "paper")
             is_published = (options.name, given.get("backbone", "dinov2")) == ("cub", "dinov2")
-            print(common.markdown(reproduction.beside_published(found) if is_published else reproduction.scores(found)))
+            table = reproduction.beside_published(found) if is_published else summarised(found)
+            for suffix, write in TABLE_WRITERS.items():
+                write_bytes(out / f"table{suffix}", write(table))
+            print(common.markdown(table))
             print(common.markdown(reproduction.claims_as_printed(reproduction.claims(found))))
 
 

@@ -171,9 +171,9 @@ def _report(results: pd.DataFrame, checks: pd.DataFrame, figure: Path | None) ->
         sizes = checks.groupby("Drawn")
         print(common.markdown((100 * sizes.mean()).round(1).assign(Checks=sizes.size()).reset_index()))
     if figure:
-        from gcd_core.export.files import drawn
+        from gcd_core.export.files import printed
 
-        figure.write_bytes(drawn(_curves(results), ".svg"))
+        figure.write_bytes(printed(_curves(results), ".svg"))
 
 
 def _curves(results: pd.DataFrame) -> Any:

@@ -14,11 +14,11 @@ import streamlit as st
 from gcd_app import address, controls, library
 from gcd_app.text import plain
 from gcd_core.export import blocks
-from gcd_core.export.files import TABLE_WRITERS
+from gcd_core.export.files import FIGURE_SUFFIXES, printed
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.files import allowed
-from gcd_core.support.text import counted
+from gcd_core.support.text import TABLE_WRITERS, counted
 
 Point = dict[str, Any]
 
@@ -32,7 +32,7 @@ def typed_path(text: str) -> Path:
 def chart(
     figure: go.Figure, how_to_read: str, key: str, on_click: Callable[[Point], Mapping[str, object]] | None = None
 ) -> None:
-    """Draw a figure with a sentence under it. Its camera button saves an SVG.
+    """Draw a figure with a sentence and its downloads under it.
 
     `on_click` gives the changes to the address that a point stands for.
     """
@@ -51,7 +51,29 @@ def chart(
     }
     options: dict[str, Any] = {"on_select": clicked, "selection_mode": "points"} if on_click else {}
     st.plotly_chart(figure, theme=None, config=config, key=key, **options)
-    st.caption(how_to_read)
+    with st.container(horizontal=True, wrap=False):
+        st.caption(how_to_read)
+        save_menu(lambda: figure, key)
+
+
+def save_menu(make: Callable[[], go.Figure], key: str, label: str = "Save", **look: Any) -> None:
+    options: dict[str, Any] = {"type": "tertiary", **look}
+    with st.popover(label, icon=":material/download:", **options):
+        figure_downloads(make, key)
+
+
+def figure_downloads(make: Callable[[], go.Figure], key: str, **options: Any) -> None:
+    """A figure as PDF, SVG or PNG. It is made and drawn only when it is asked for."""
+    with st.container(horizontal=True):
+        for suffix in FIGURE_SUFFIXES:
+            name = key.split(":")[0] + suffix
+            download(
+                suffix[1:].upper(),
+                partial(lambda end: printed(make(), end), suffix),
+                name,
+                key=f"get-{key}{suffix}",
+                **options,
+            )
 
 
 def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
@@ -65,7 +87,8 @@ def table(rows: pd.DataFrame, name: str, **options: Any) -> None:
 
 def download(label: str, make: Callable[[], bytes], file: str, **options: Any) -> None:
     """The file is made only when it is asked for."""
-    st.download_button(label, make, file, key=f"get-{file}", on_click="ignore", icon=":material/download:", **options)
+    options = {"key": f"get-{file}", **options}
+    st.download_button(label, make, file, on_click="ignore", icon=":material/download:", **options)
 
 
 def gallery(

@@ -1,4 +1,4 @@
-"""Discover, sweep, open a run, predict, add. torch is imported only by the calls that need it. See docs/python.md.
+"""Discover, sweep, compare, open a run, predict, add. torch is imported only by the calls that need it.
 
 The examples use `features`, 60 rows in three clear groups of 20, and `labels`, which name three rows of the first
 group "cat" and three of the second "dog".
@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ import pandas as pd
 
 from gcd_core.analysis import columns
 from gcd_core.analysis import verdicts as analysis
+from gcd_core.analysis.comparison import Comparison, by_method
 from gcd_core.data.dataset import Dataset, Listing, lined_up
 from gcd_core.data.source import Batch, Source, from_python
 from gcd_core.errors import GCDError
+from gcd_core.runs.format import SWEEP
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings import schema
@@ -52,7 +55,7 @@ def discover(
     on_epoch : callable, optional
         Takes each recorded epoch's measures, as a dict of numbers: a row of `Run.history`.
     labels : sequence of length n, mapping, column name or path of a table, optional
-    known_classes, split_file, hide, hold_out, corrections : optional
+    known_classes, split_file, split_seed, labelled_share, hide, hold_out, corrections : optional
         Which labels training sees, as in docs/interface.md.
     boxes, box_threshold, confounder : optional
         A file of boxes to sort instead of the frames, and a column or folder level to ignore, as in docs/objects.md.
@@ -86,6 +89,7 @@ def sweep(
     Parameters
     ----------
     grid : mapping from a setting to the values to try
+        It may also vary the split, by `split_seed`, `known_classes` and `labelled_share`.
     seeds : iterable of int, default (0, 1, 2)
     on_epoch : callable, optional
         Its measures also have `cell`, the run's name.
@@ -102,7 +106,33 @@ def sweep(
     axes = {name: _listed(values) for name, values in _named(grid or {}).items()}
     source, listing = from_python(data, options)
     cells, folder = schema.expand_grid(axes, _listed(seeds), _named(options)), _folder(out)
-    return sweep_on(lambda: _read(source, listing, folder, progress), cells, folder, progress, on_epoch)
+
+    def read(split: Mapping[str, Any]) -> Dataset:
+        return _read(replace(source, **split), listing and listing.copy(), folder, progress)
+
+    return sweep_on(read, cells, folder, progress, on_epoch)
+
+
+def compare(runs: Iterable[Any] | Mapping[str, Any] | Sweep | PathLike, against: str | None = None) -> Comparison:
+    """Compare finished runs on one split: each method's own result, its epoch 0, and one common read-out.
+
+    Parameters
+    ----------
+    runs : runs, sweeps or their paths; or a mapping from a row's title to those
+        Without a mapping, the runs that differ only in a seed share a row. Imported runs count like any other.
+    against : str, optional
+        The title of the row that the others are set against. By default it is the first.
+
+    Examples
+    --------
+    >>> truth = np.repeat(["ant", "bee", "fly"], 20)
+    >>> done = sweep(features, labels=truth, known_classes=1, grid={"method": ["kmeans", "auto"]})
+    >>> compare(done).table[["Method", "All", "Runs"]].to_numpy().tolist()
+    [['k-means', '100.0 ± 0.0', 3], ['Auto', '100.0 ± 0.0', 3]]
+    """
+    if isinstance(runs, Mapping):
+        return Comparison({str(title): _runs_in(each) for title, each in runs.items()}, against)
+    return Comparison(by_method(_runs_in(runs)), against)
 
 
 def open_run(path: PathLike) -> Run:
@@ -235,18 +265,16 @@ def train_on(
 
 
 def sweep_on(
-    read: Callable[[], Dataset],
+    read: Callable[[Mapping[str, Any]], Dataset],
     cells: list[dict[str, Any]],
     out: Path,
     progress: Progress,
     on_epoch: OnEpoch | None = None,
 ) -> Sweep:
-    from gcd_core.workflows.sweep import resolve_cells, run_sweep
+    from gcd_core.workflows.sweep import run_sweep
 
-    resolve_cells(cells)
-    dataset = read()
     with running_job():
-        return run_sweep(dataset, cells, out.expanduser(), progress, on_epoch)
+        return run_sweep(read, cells, out.expanduser(), progress, on_epoch)
 
 
 def _read(source: Source, listing: Listing | None, out: Path, progress: Progress) -> Dataset:
@@ -269,6 +297,20 @@ def _with_model(run: Run | PathLike) -> Run:
     opened = run if isinstance(run, Run) else Run(run)
     opened.require_model()
     return opened
+
+
+def _runs_in(given: Any) -> list[Run]:
+    """A sweep stands for its finished runs."""
+    if isinstance(given, Run):
+        return [given]
+    if isinstance(given, Sweep):
+        return [Run(given.run_folder(cell)) for cell in given.results.get("cell", [])]
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        return _runs_in(Sweep(path) if (path / SWEEP).exists() else Run(path))
+    if not isinstance(given, Iterable):
+        raise GCDError(f"{given!r} is not a run or a sweep. Give those, or their folders.")
+    return [run for each in given for run in _runs_in(each)]
 
 
 def _named(settings: Mapping[str, Any]) -> dict[str, Any]:

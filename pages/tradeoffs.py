@@ -17,6 +17,7 @@ with shell.page("tradeoffs", "Trade-offs"):
     st.caption(tradeoffs.describe(sweep))
     drawers = {
         "One setting": tradeoffs.one_setting,
+        "Learning curves": tradeoffs.curves,
         "Two settings": tradeoffs.two_settings,
         "Old against New": tradeoffs.pareto,
         "All results": tradeoffs.results,

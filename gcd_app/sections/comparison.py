@@ -10,6 +10,7 @@ from gcd_app import components, controls, library
 from gcd_app.text import plain
 from gcd_app.widgets import chart, gallery, table
 from gcd_core.analysis import classes
+from gcd_core.analysis.comparison import COMMON_READOUT, Comparison, by_method, split_of
 from gcd_core.analysis.overview import runs_table
 from gcd_core.export.figures import charts
 from gcd_core.runs.reader import Run
@@ -20,6 +21,29 @@ _NO_TRUTH = "This needs the true classes of both runs' unlabelled images. The pl
 def players(runs: dict[str, Run]) -> None:
     components.player(runs)
     st.caption("One clock, zoom and selection for both maps. Lasso images in one to find them in the other.")
+
+
+def results(runs: dict[str, Run]) -> None:
+    """Of the two runs, or of every run on the first one's split."""
+    first = next(iter(runs.values()))
+    if not first.has_truth:
+        st.info(_NO_TRUTH)
+        return
+    if controls.segments("Runs", "among", {"two": "These two", "split": "All on this split"}) == "two":
+        chosen = list(runs.values())
+        found = library.derived(lambda *_: Comparison({name: [run] for name, run in runs.items()}), *chosen)
+    else:
+        split = split_of(first)
+        chosen = [first, *library.runs_where(lambda run: run.finished and split_of(run) == split).values()]
+        found = library.derived(lambda *each: Comparison(by_method(each)), *chosen)
+    chart(charts.start_own_and_common(found.runs), f"Each mark is one run. {COMMON_READOUT}", "comparison")
+    table(found.table, "comparison", height="content")
+    if len(found.differences):
+        table(found.printed_differences, "paired-differences", height="content")
+        st.caption(
+            "A difference is clear if its interval excludes zero. An interval that is paired by classes says nothing "
+            "of how much another seed would change the result. For that, train each method with three seeds."
+        )
 
 
 def per_class(runs: dict[str, Run]) -> None:

@@ -216,7 +216,11 @@ def _settings(trains: bool) -> dict[str, Any]:
 
 def _grid(overrides: dict[str, Any]) -> list[str]:
     text = controls.text(
-        "Values to try, one setting per line", "grid", lines=True, placeholder="alpha=0.5,0.8,1\nbeta=0.5,1,2"
+        "Values to try, one setting per line",
+        "grid",
+        lines=True,
+        placeholder="alpha=0.5,0.8,1\nbeta=0.5,1,2",
+        help="A benchmark's split can vary too, by `split_seed`, `known_classes` and `labelled_share`.",
     )
     seeds = controls.text("Seeds", "seeds", "0,1,2")
     lines = [line.strip() for line in text.splitlines() if line.strip()]

@@ -6,13 +6,14 @@ from gcd_app import library
 from gcd_app.text import plain
 from gcd_app.widgets import chart, table
 from gcd_core.analysis import reproduction
+from gcd_core.analysis.comparison import COMMON_READOUT, summarised
 from gcd_core.evaluate import published
 from gcd_core.export.figures import charts
 
 _COLOURS = {reproduction.SHOWS: "green", reproduction.NOT_SHOWN: "gray", reproduction.REVERSED: "red"}
 _WORDS = (
-    "*All* is accuracy on the unlabelled photos, *Old* on those of the known species and *New* on the novel ones, in "
-    "percent. *K* is the number of categories."
+    "*All* is accuracy on the unlabelled photos, *Old* on those of the known species and *New* on the novel ones. "
+    "*K* is the number of categories."
 )
 _PARTS = (
     "NC-GCD's **alignment** pulls images to fixed, evenly spread points, by their cluster (*unsupervised*) or their "
@@ -27,12 +28,12 @@ def ours_beside_published() -> None:
     chart(
         charts.ours_and_published(measures[measures["group"] == "method"], published.CUB),
         "Each dot is one of our runs, at its last epoch. The papers train for up to 200 epochs, on new crops of each "
-        "photo at every step. Ours ran on a CPU, for the epochs in the table, on a few fixed crops, or *views*, "
-        "and but for SelEx with our own settings for short runs. *auto* is this app's default, and trains nothing.",
+        "photo at every step. Ours ran on a CPU, for the epochs in the table, on two fixed crops of each photo. SelEx "
+        "has its paper's other settings, and the rest have this app's defaults. *auto* trains nothing.",
         "ours-and-published",
     )
     table(reproduction.beside_published(measures[measures["group"] != "ablation"]), "cub", height="content")
-    st.caption(f"{_WORDS} Ours are mean ± standard deviation over seeds. Rows with one seed only probe the gap.")
+    st.caption(f"{_WORDS} Ours are mean ± standard deviation over seeds. {COMMON_READOUT}")
     st.markdown("**Published figures**, which were not measured here")
     st.dataframe(published.CUB, hide_index=True)
 
@@ -45,4 +46,5 @@ def claims() -> None:
         left.markdown(f"**{claim['claim']}**  \n:{_COLOURS[claim['verdict']]}-badge[{claim['verdict']}]")
         right.markdown(plain(claim["evidence"]))
     st.caption("A claim shows if its whole interval is above zero. One that does not show here may in longer runs.")
-    table(reproduction.scores(measures[measures["group"] == "ablation"]), "ablations", height="content")
+    st.markdown("**The runs with one part switched off**")
+    table(summarised(measures[measures["group"] == "ablation"]), "ablations", height="content")

@@ -42,11 +42,14 @@ def choose(name: str) -> None:
 def describe(sweep: Sweep) -> str:
     methods = ", ".join(sorted({sweep.method_info(cell["method"]).title for cell in sweep.cells.values()}))
     seeds = len({cell["seed"] for cell in sweep.cells.values()})
+    splits = len({sweep.split_of(cell)["split_seed"] for cell in sweep.cells})
     data = Path(sweep.origin["data"]).name
     data = _FIELD_SETS.get(data, data) if sweep.path.is_relative_to(assets()) else data
     data += ", scored on held-out labels" if sweep.origin.get("hold_out") else ""
     done = f"{sweep.history['cell'].nunique()} of {counted(len(sweep.cells), 'run')} done"
-    return plain(f"{methods} on {data} · {done} · {counted(seeds, 'seed')}")
+    return plain(
+        f"{methods} on {data} · {done} · {counted(seeds, 'seed')}" + f" on each of {splits} splits" * (splits > 1)
+    )
 
 
 def one_setting(sweep: Sweep) -> None:
@@ -68,6 +71,20 @@ def one_setting(sweep: Sweep) -> None:
         if not _runs_of_point(sweep, rows):
             chart(found.last_and_best, f"{found.overshoot} No real user can pick the best epoch.", "final-and-best")
     table(found.table, f"accuracy-by-{name}")
+
+
+def curves(sweep: Sweep) -> None:
+    varied = _varied(sweep, at_least=0)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = controls.select("A curve for each", "setting", varied, width=380) if varied else None
+        scores = {key: title for key, (title, _) in sweeps.SERIES.items() if key in sweep.results}
+        score = controls.select("Accuracy", "score", scores, width=190)
+        _, held = _held(sweep, [name] if name else [])
+    chart(
+        library.derived(sweeps.curves, sweep, name, score, held),
+        "Each line is a mean over seeds, and its band is one standard deviation. Epoch 0 is the model before training.",
+        "learning-curves",
+    )
 
 
 def two_settings(sweep: Sweep) -> None:
@@ -162,17 +179,18 @@ def _runs_of_point(sweep: Sweep, shown: pd.DataFrame) -> bool:
             controls.not_on_offer("point", "Click another.")
         return False
     same = tradeoffs.hold(sweep.results, clicked[sweep.varied].iloc[0].dropna().to_dict())
+    seeds = same[sweep.seeds].astype(str).agg(", split ".join, axis=1)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        controls.segments("Seed", "point", dict(zip(same["cell"], same["seed"].astype(str), strict=True)))
+        controls.segments("Seed", "point", dict(zip(same["cell"], seeds, strict=True)))
         st.button("Close", type="tertiary", on_click=address.change, args=({"point": None},))
     _maps_of(sweep, cell)
-    caption = plain(f"The run with {tradeoffs.held_text(clicked[[*sweep.varied, 'seed']].iloc[0].dropna())}.")
+    caption = plain(f"The run with {tradeoffs.held_text(clicked[[*sweep.varied, *sweep.seeds]].iloc[0].dropna())}.")
     chart(charts.accuracy(sweep.history[sweep.history["cell"] == cell]), caption, "cell")
     return True
 
 
 def _maps_of(sweep: Sweep, cell: str) -> None:
-    settings, source = sweep.cells[cell], Source.from_origin(sweep.origin)
+    settings, source = sweep.cells[cell], Source.from_origin(sweep.origin | sweep.splits.get(cell, {}))
     again = library.home() / f"{sweep.path.name}-{cell}"
     job = jobs.job_for(library.home(), again)
     for folder in [sweep.run_folder(cell)] * (settings["record"] == "full") + [again]:

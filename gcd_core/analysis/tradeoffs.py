@@ -19,10 +19,16 @@ from gcd_core.settings.schema import SYMBOLS
 
 _PERCENT = (*SCORES, "best_all", "agrees", "conflicts", "churn")
 TITLES = SCORES | {"conflicts": "Background conflicts"}
+_OWN_TITLES = {
+    "method": "Method",
+    "k": "K, the number of categories (and its error)",
+    "known_classes": "Number of known classes",
+    "labelled_share": "Share of the known classes' images that have a label",
+}
 _CHANCE = 0.05
 _SMALL = 1.5
 """Points."""
-_NOT_RESULTS = ["seed", "device", "record", "map_points", "cache_gb"]
+_NOT_RESULTS = ["seed", "split_seed", "device", "record", "map_points", "cache_gb"]
 
 
 def shown(value: Any) -> str:
@@ -30,10 +36,8 @@ def shown(value: Any) -> str:
 
 
 def setting_title(sweep: Sweep, name: str) -> str:
-    if name == "k":
-        return "K, the number of categories (and its error)"
-    if name == "method":
-        return "Method"
+    if name in _OWN_TITLES:
+        return _OWN_TITLES[name]
     meanings = (sweep.method_info(cell["method"]).meanings for cell in sweep.cells.values())
     meaning = next((each[name] for each in meanings if name in each), "").rstrip(".")
     starts_with_symbol = meaning[1:2] == ","
@@ -90,6 +94,22 @@ def held_text(held: Mapping[str, Any]) -> str:
 def along(results: pd.DataFrame, name: str) -> pd.DataFrame:
     """`over_seeds` for each value of one setting."""
     return over_seeds(results[results[name].notna()], [name])
+
+
+def learning_curves(sweep: Sweep, runs: pd.DataFrame, name: str | None, score: str) -> dict[str, pd.DataFrame]:
+    """For each value of a setting among `runs`: a score's `mean` and `std` over seeds in percent, by epoch."""
+    groups = {"All runs": runs}
+    if name is not None:
+        prefix = "" if name == "method" else f"{SYMBOLS.get(name, name)} = "
+        groups = {prefix + tick(sweep, name, value): runs[runs[name] == value] for value in values_of(runs, name)}
+    history = sweep.history.assign(percent=100 * sweep.history[score].astype(float))
+    return {
+        title: history[history["cell"].isin(own["cell"])]
+        .groupby("epoch")["percent"]
+        .agg(["mean", "std"])
+        .fillna({"std": 0})
+        for title, own in groups.items()
+    }
 
 
 def mean_and_sd(table: pd.DataFrame, by: Sequence[str], measures: Iterable[str] = TITLES) -> pd.DataFrame:
@@ -194,13 +214,13 @@ def paper_table(sweeps: Sequence[Sweep], scores: Sequence[str] = ("all", "old", 
             raise GCDError(f"{sweep.path} has no accuracy: no run has finished, or its data has no true classes.")
         groups.setdefault(sweep.manifest["fingerprint"], []).append(sweep)
     runs = [_runs(group) for group in groups.values()]
-    varied = {(method, name) for table in runs for method, name in _varied(table)}
+    varied = {(method, name) for table in runs for method, name in varied_settings(table)}
     titles = _titles([group[0] for group in groups.values()])
     named = (
-        table.assign(data=title, row=[_row_title(run, varied) for run in table.to_dict("records")])
+        table.assign(data=title, row=[row_title(run, varied) for run in table.to_dict("records")])
         for title, table in zip(titles, runs, strict=True)
     )
-    results = pd.concat(named).drop_duplicates(["data", "row", "seed"])
+    results = pd.concat(named).drop_duplicates(["data", "row", "seed", "split_seed"])
     means = over_seeds(results, ["data", "row"])
     scores = [key for key in scores if key in means]
     columns = pd.MultiIndex.from_product([titles, [SCORES[key] for key in scores]])
@@ -223,11 +243,12 @@ def _runs(sweeps: list[Sweep]) -> pd.DataFrame:
         for result in sweep.results.to_dict("records"):
             settings = sweep.settings_of(result["cell"])
             scores = {key: result[key] for key in ("cell", "seed", *SCORES) if key in result}
+            scores["split_seed"] = sweep.split_of(result["cell"])["split_seed"]
             rows.append({**scores, "title": sweep.method_info(settings["method"]).title, "settings": settings})
     return pd.DataFrame(rows)
 
 
-def _varied(runs: pd.DataFrame) -> set[tuple[str, str]]:
+def varied_settings(runs: pd.DataFrame) -> set[tuple[str, str]]:
     """Pairs of a method's title and a setting in which its runs differ."""
     pairs = set()
     for title, group in runs.groupby("title"):
@@ -236,7 +257,7 @@ def _varied(runs: pd.DataFrame) -> set[tuple[str, str]]:
     return pairs
 
 
-def _row_title(run: dict[Any, Any], varied: set[tuple[str, str]]) -> str:
+def row_title(run: dict[Any, Any], varied: set[tuple[str, str]]) -> str:
     shown = {name: value for name, value in run["settings"].items() if (run["title"], name) in varied}
     return f"{run['title']} ({held_text(shown)})" if shown else str(run["title"])
 
@@ -246,7 +267,7 @@ def _row_labels(run: dict[Any, Any], varied: set[tuple[str, str]]) -> dict[str, 
     switches = {name: on for name, on in run["settings"].items() if isinstance(on, bool)}
     anywhere = {name for _, name in varied}
     ticks = {_heading(name): "✓" * on for name, on in switches.items() if name in anywhere}
-    return {"Method": _row_title(run, {pair for pair in varied if pair[1] not in switches}), **ticks}
+    return {"Method": row_title(run, {pair for pair in varied if pair[1] not in switches}), **ticks}
 
 
 def _heading(name: str) -> str:

@@ -13,7 +13,7 @@ from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, or a bundled set's name"
-_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .gif, .html, .json, .parquet, .zip, or a folder"
+_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .png, .gif, .html, .json, .parquet, .zip, or a folder"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -85,6 +85,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--epochs", metavar="A,B,C", help="for a map: the epochs to put side by side (default: the last)"
     )
 
+    compare = verb("compare", "Compare runs on one split: their own results, epoch 0, and one common read-out.")
+    compare.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="runs or sweeps")
+    compare.add_argument(
+        "--against", metavar="METHOD", help="the row that the others are set against (default: the first)"
+    )
+    compare.add_argument("--out", type=Path, metavar="FILE", help="also write the table, as .csv or .tex")
+
     cache = verb("cache", "Show the size of the cache of backbone outputs, or trim it.")
     cache.add_argument(
         "--trim", nargs="?", const="", metavar="GB", help="delete the least recently used down to GB, or to the budget"
@@ -105,6 +112,10 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     group.add_argument("--labels", metavar="TABLE", help="a CSV, TSV, xlsx, JSONL or Parquet table of image and label")
     group.add_argument("--known-classes", type=int, metavar="N", help="benchmark: the first N classes are known")
     group.add_argument("--split-file", metavar="FILE", help="benchmark: the known classes, in a .json or .pkl file")
+    group.add_argument("--split-seed", type=int, metavar="N", help="benchmark: draw another split (default: 0)")
+    group.add_argument(
+        "--labelled-share", type=float, metavar="SHARE", help="benchmark: of the known classes' images (default: 0.5)"
+    )
     group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
     group.add_argument(
         "--hold-out", type=float, metavar="SHARE", help="to tune: score on this share of the known classes, unlabelled"

@@ -11,12 +11,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from gcd_core import api, jobs
+from gcd_core.analysis.comparison import COMMON_READOUT
 from gcd_core.analysis.overview import origin_of_k, scores
 from gcd_core.cli import commands
 from gcd_core.data.dataset import Dataset
@@ -29,7 +30,7 @@ from gcd_core.settings import schema
 from gcd_core.support import cache_budget, read_only
 from gcd_core.support.files import ROOTS_VARIABLE, allowed, app_home, cache_home, write_bytes, write_json
 from gcd_core.support.progress import Progress, ProgressBars
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import TABLE_WRITERS, to_csv
 from gcd_core.workflows.corrections import load, load_to_sort
 from gcd_core.workflows.review import Review
 
@@ -75,7 +76,7 @@ def _sweep(options: Namespace, progress: Progress) -> None:
     if options.dry_run:
         _dry_run(options, cells, progress)
     else:
-        sweep = api.sweep_on(lambda: _read(options, progress), cells, options.out, progress)
+        sweep = api.sweep_on(lambda split: _read(options, progress, **split), cells, options.out, progress)
         print(f"{len(sweep.results)} cells are done. Results: {sweep.path / RESULTS}")
 
 
@@ -144,8 +145,8 @@ def _export(options: Namespace, progress: Progress) -> None:
     suffix, what = options.out.suffix.lower(), options.what
     if options.runs == [Path("demo")] and (what == "lesson" or not Path("demo").exists()):
         options.runs = [catalog.bundled("ncgcd")]
-    if options.epochs is not None and (suffix not in (".pdf", ".svg") or what not in (None, "map")):
-        raise GCDError("--epochs chooses the maps of a figure. End --out in .pdf or .svg, with --what map.")
+    if options.epochs is not None and (suffix not in (".pdf", ".svg", ".png") or what not in (None, "map")):
+        raise GCDError("--epochs chooses the maps of a figure. End --out in .pdf, .svg or .png, with --what map.")
     is_result = (
         what in ("folders", "links", "report", "coco", "megadetector", "counts") or options.by or options.subfolders
     )
@@ -181,6 +182,20 @@ def _export_result(options: Namespace, progress: Progress) -> None:
     print(f"Wrote {options.out}" + (f", without {missing:,} images that are gone or have changed" if missing else ""))
 
 
+def _compare(options: Namespace, progress: Progress) -> None:
+    write = TABLE_WRITERS.get(options.out.suffix.lower()) if options.out else None
+    if options.out and write is None:
+        raise GCDError(f"{options.out} cannot hold a table. End --out in .csv or .tex.")
+    comparison = api.compare(options.runs, options.against)
+    _say(f"{comparison}\n\n{COMMON_READOUT}")
+    if write is not None:
+        out = options.out.expanduser()
+        for path in comparison.runs["path"]:
+            Run(path).protect(out)
+        write_bytes(out, write(comparison.whole_table))
+        print(f"Wrote {out}")
+
+
 def _cache(options: Namespace, progress: Progress) -> None:
     budget = cache_budget.budget()
     target = cache_budget.gigabytes(options.trim, "--trim") if options.trim else budget
@@ -196,8 +211,8 @@ def _source(options: Namespace) -> Source:
     return Source.from_origin({field.name: getattr(options, field.name) for field in fields(Source)})
 
 
-def _read(options: Namespace, progress: Progress) -> Dataset:
-    dataset = load_to_sort(_source(options), progress, options.out.expanduser())
+def _read(options: Namespace, progress: Progress, **split: Any) -> Dataset:
+    dataset = load_to_sort(replace(_source(options), **split), progress, options.out.expanduser())
     _say("\n".join(dataset.account))
     return dataset
 
@@ -265,6 +280,6 @@ def _app(options: Namespace, progress: Progress) -> None:
     os.execve(sys.executable, command, environment)
 
 
-_HANDLERS = (_train, _sweep, _import, _predict, _add, _refine, _locate, _export, _cache, _app)
+_HANDLERS = (_train, _sweep, _import, _predict, _add, _refine, _locate, _export, _compare, _cache, _app)
 _VERBS = {handler.__name__.removeprefix("_"): handler for handler in _HANDLERS}
 """Each command is run by the function of its name."""

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcd_core.cluster import kmeans
+from gcd_core.cluster import kmeans, params
+from gcd_core.cluster.balancing import balance
 from gcd_core.cluster.clouds import resized
-from gcd_core.cluster.geometry import normalise
-from gcd_core.cluster.graph import FEWEST
-from gcd_core.cluster.matching import name_clusters
+from gcd_core.cluster.geometry import normalise, split_by
+from gcd_core.cluster.graph import FEWEST, sample_rows
+from gcd_core.cluster.matching import match_classes, name_clusters
 from gcd_core.cluster.model import CategoryModel
+from gcd_core.cluster.neighbours import vote
 from gcd_core.cluster.params import Params
-from gcd_core.cluster.partition import Partition, partition
-from gcd_core.cluster.placing import Placed, place
+from gcd_core.cluster.partition import Partition, graph_size, partition
+from gcd_core.cluster.placing import Placed, place, place_tuned
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.cluster.sites import SiteEffects
 from gcd_core.cluster.strays import Extents
@@ -49,6 +51,10 @@ def fit(
     found = _partition(placed, None if settings.k == "auto" else settings.k, settings)
     if settings.k == "auto":
         found = _with_strays_apart(found, placed)
+    elif _classes_seem_even(found, placed, labels, settings) and _balancing_is_harmless(
+        features, labels, settings, sequences
+    ):
+        found = _balanced(found, placed, labels, settings.seed)
 
     is_same = placed.clouds is None and len(placed.points) == len(labels) and all(f.shape[1] == 1 for f in features)
     frozen = placed.points if is_same else placed.space.frozen([views[:, 0] for views in features])
@@ -64,8 +70,22 @@ def refit(model: CategoryModel, embedding: np.ndarray, settings: Params) -> Cate
         return replace(model, embedding=embedding)
     space = replace(placed.space, trained=True)
     points = space.joined(placed.points, normalise(placed.seen.means(embedding)))
-    found = _partition(placed._replace(points=points), estimate.categories, settings)
-    return _holding(replace(model, embedding=embedding, space=space), found._replace(estimate=estimate))
+    found = _partition_again(model, placed._replace(points=points), settings)
+    return _holding(replace(model, embedding=embedding, space=space), found)
+
+
+def sort_tuned(
+    model: CategoryModel, tuned: np.ndarray, settings: Params, frozen_share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the images of a model that `fit` made again, by a tuned backbone's features of shape (n, width).
+
+    The frozen features stand beside them with the weight `frozen_share`. The result is each image's point and category.
+    """
+    placed = place_tuned(tuned, model.labels, settings)
+    if frozen_share:
+        parts = placed.points * (1 - frozen_share) ** 0.5, model.frozen_points * frozen_share**0.5
+        placed = placed._replace(points=np.hstack(parts))
+    return placed.points, _holding(replace(model, placed=placed), _partition_again(model, placed, settings)).category
 
 
 def estimate_k(features: np.ndarray, labels: np.ndarray, sequences: np.ndarray | None = None) -> KEstimate:
@@ -87,6 +107,57 @@ def _partition(placed: Placed, k: int | None, settings: Params) -> Partition:
         return found
     clusters = kmeans.cluster(settings.clustering, points, labels, found.estimate.k, settings.seed)
     return Partition(clusters, found.estimate)
+
+
+def _partition_again(model: CategoryModel, placed: Placed, settings: Params) -> Partition:
+    """What `fit` decided stays: K, the images that fit nothing, and whether to balance."""
+    estimate = model.estimate
+    assert estimate is not None
+    found = _partition(placed, estimate.categories, settings)
+    if estimate.balanced:
+        found = _balanced(found, placed, model.labels, settings.seed)
+    return found._replace(estimate=estimate)
+
+
+def _classes_seem_even(found: Partition, placed: Placed, labels: np.ndarray, settings: Params) -> bool:
+    """Whether the tree's known categories, whose sizes many labels make reliable, each have an even share."""
+    known, (fewest_classes, fewest_labels) = int(labels.max()) + 1, params.BALANCING_LABELS
+    has_labels = known >= fewest_classes and (labels >= 0).sum() >= fewest_labels * known and (labels < 0).any()
+    if not (settings.balancing and has_labels) or found.branches is None or placed.space.by_position:
+        return False
+    clusters = found.clusters[placed.seen.of_row]
+    sizes = np.bincount(clusters)[np.unique(clusters[labels >= 0])]
+    return bool(np.abs(sizes * found.estimate.k / len(labels) - 1).mean() < params.BALANCING_SPREAD)
+
+
+def _balancing_is_harmless(
+    features: Sequence[np.ndarray], labels: np.ndarray, settings: Params, sequences: np.ndarray | None
+) -> bool:
+    """Hide every second label of each class, cluster with and without balancing, and compare on the hidden labels."""
+    rows = sample_rows(labels, graph_size(int(settings.k)), settings.seed)
+    labels, shown = labels[rows], labels[rows].copy()
+    for own in split_by(np.flatnonzero(labels >= 0), labels[labels >= 0]):
+        shown[own[1::2]] = -1
+    placed = place([each[rows] for each in features], shown, settings, None if sequences is None else sequences[rows])
+    by_tree, is_hidden = _partition(placed, int(settings.k), settings), shown != labels
+
+    def accuracy(found: Partition) -> float:
+        clusters = found.clusters[placed.seen.of_row]
+        return float((clusters == match_classes(clusters, shown, found.estimate.k)[labels])[is_hidden].mean())
+
+    return accuracy(by_tree) - accuracy(_balanced(by_tree, placed, shown, settings.seed)) <= params.BALANCING_LOSS
+
+
+def _balanced(found: Partition, placed: Placed, labels: np.ndarray, seed: int) -> Partition:
+    """Sizes count images, so each image stands at its sighting's point. Of a large set, a sample is balanced."""
+    sightings = placed.seen.of_row[sample_rows(labels, graph_size(found.estimate.k), seed)]
+    sightings = np.append(sightings, np.setdiff1d(np.unique(found.clusters, return_index=True)[1], sightings))
+    points, clusters = placed.points[sightings], np.full(len(placed.points), -1)
+    ids, start = np.unique(found.clusters[sightings], return_inverse=True)
+    clusters[sightings] = ids[balance(points, start, placed.seen.labels[sightings])]
+    if len(others := np.flatnonzero(clusters < 0)):
+        clusters[others] = vote(placed.points[others], points, clusters[sightings])
+    return Partition(clusters, replace(found.estimate, balanced=True))
 
 
 def _with_strays_apart(found: Partition, placed: Placed) -> Partition:

@@ -41,6 +41,21 @@ MEAN_WEIGHT = 15.0
 """When borders are mended, how much the cosine with a category's mean counts against the log of its votes."""
 EVEN_SIZES = 0.8
 """With K given and many, even labels: the accuracy that one nat of entropy in the categories' sizes is worth."""
+SOFT_TEMPERATURE = 0.03
+"""In balancing, the temperature that turns a point's cosines with the clusters into its shares in them."""
+EVEN_PULL = 0.9
+"""The exponent of Sinkhorn's scaling there. With 1 the sizes are made equal, and with 0 they are free."""
+SIZE_PRICE = 0.3
+"""When balancing splits and merges, the mean cosine that one nat of entropy in the sizes is worth."""
+BALANCING_LABELS = (4, 5)
+"""Balancing is considered with at least this many known classes, and this many labels for each on average."""
+BALANCING_SPREAD = 0.3
+"""It also needs the known categories to be this near to an even size, as a share of that size and on average."""
+BALANCING_LOSS = 0.07
+"""It is refused if it loses more accuracy than this on hidden labels.
+
+The tree gives doubtful images to known classes. It can therefore lead by 6 points on those, and still lose overall.
+"""
 DOUBT = 0.1
 """How far each merge's predicted gain is moved, up and down, to give the plausible range of K."""
 ARRIVAL_FLOOR = 3.0
@@ -83,6 +98,7 @@ class Params(BaseModel):
     frozen_share: float = Field(default=0.5, ge=0, le=1)
     weighing: bool = True
     duplicates: bool = True
+    balancing: bool = True
     clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"
 
     @classmethod

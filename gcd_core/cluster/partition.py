@@ -34,12 +34,12 @@ def partition(
     """
     expected = k or 2 * (int(labels.max()) + 1)
     for _ in range(2):  # Again on a larger sample, if the categories need one.
-        nodes = sample_rows(labels, _graph_size(expected), seed)
+        nodes = sample_rows(labels, graph_size(expected), seed)
         graph, merges = describe(points, raw, labels, nodes, k)
         rates = score.shipped()(merges, k) - caution
         branch = score.pruned(merges, rates, None) if k is None else _with_k(merges, rates, graph.labels, k)
         expected = len(np.unique(branch))
-        if len(nodes) >= min(len(points), _graph_size(expected)):
+        if len(nodes) >= min(len(points), graph_size(expected)):
             break
     if expected > limits.CATEGORIES:
         branch = score.pruned(merges, rates, limits.CATEGORIES)
@@ -131,6 +131,6 @@ def _in_order(merges: Merges, rates: np.ndarray) -> np.ndarray:
     return np.column_stack([first, second])[np.argsort(-survived, kind="stable")]
 
 
-def _graph_size(k: int) -> int:
+def graph_size(k: int) -> int:
     """A sample of fixed size keeps a category from falling into ever finer parts as images are added."""
     return max(params.GRAPH_NODES, min(params.NODES_PER_CATEGORY * k, 8 * params.GRAPH_NODES))

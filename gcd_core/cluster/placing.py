@@ -52,6 +52,17 @@ def place(
     return Placed(seen, space, points, None if is_narrow else find_clouds(points, seen.labels, settings.seed))
 
 
+def place_tuned(tuned: np.ndarray, labels: np.ndarray, settings: Params) -> Placed:
+    """Each image alone, in the space of a tuned backbone's features, which have shape (n, width).
+
+    Visits and clouds are not sought, since training makes every class look like one.
+    """
+    space = _fit_space(
+        [tuned[:, None]], labels, [tuned[even_sample(len(tuned), _SAMPLE)]], settings, by_neighbours=True
+    )
+    return Placed(Sightings(np.arange(len(labels)), labels, [tuned], None), space, space.frozen([tuned]), None)
+
+
 def _fit_space(
     features: Sequence[np.ndarray], labels: np.ndarray, sample: list[np.ndarray], settings: Params, by_neighbours: bool
 ) -> Space:

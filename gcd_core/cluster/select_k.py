@@ -18,6 +18,8 @@ class KEstimate:
     """The fewest and the most categories that the evidence allows."""
     apart: np.ndarray | None = None
     """(n,) The images that fit nothing, if any do. `k` then counts them as one more cluster."""
+    balanced: bool = False
+    """Whether the classes were found to be of about one size, and were clustered so."""
 
     @property
     def categories(self) -> int:

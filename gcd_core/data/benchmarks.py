@@ -211,6 +211,12 @@ def demo_photos() -> Listing:
     return Listing(items, classes, classes[:5], suggested=dict(SUGGESTED))
 
 
+def sample_photos(count: int) -> list[bytes]:
+    """A few of the demo photos, of different classes, for checking a network."""
+    encoded = pd.read_parquet(assets() / "demo" / "photos.parquet", columns=["webp"])["webp"]
+    return list(encoded[:: len(encoded) // count][:count])
+
+
 def shortcuts() -> Listing:
     """Garments on five backgrounds. Each background is tied to one known and one novel class.
 

@@ -1,5 +1,6 @@
 """A set of images with the labels that training may see and, kept apart, the truth that scoring may."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -95,6 +96,11 @@ class Listing:
     """If the items are boxes: every photo, with or without any."""
     guessed_level: int | None = None
     """The level of the folders that were taken as classes, unless the user chose it."""
+
+    def copy(self) -> "Listing":
+        """One that can be labelled and split apart from this one. The images and vectors are shared."""
+        parts: dict[str, Any] = {name: copy.copy(value) for name, value in vars(self).items()}
+        return Listing(**parts | {"items": [copy.copy(item) for item in self.items]})
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from gcd_core.data import arrays, benchmarks, class_folders, containers, folders
 from gcd_core.data.boxes import listing as boxes
 from gcd_core.data.dataset import Dataset, Item, Listing
 from gcd_core.data.reading import Reading, is_placeholder, listed
-from gcd_core.data.splits import hide_classes, hold_out, split_benchmark
+from gcd_core.data.splits import SPLIT_DEFAULTS, checked_split, hide_classes, hold_out, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
 from gcd_core.support.files import PathLike, allowed
@@ -49,6 +49,8 @@ class Source(Reading):
     hold_out: float | None = None
     boxes: str | None = None
     box_threshold: float | None = None
+    split_seed: int | None = None
+    labelled_share: float | None = None
 
     @classmethod
     def from_origin(cls, origin: dict[str, Any]) -> "Source":
@@ -106,11 +108,18 @@ class Source(Reading):
         is_benchmark = self.known_classes is not None or split_file or (listing.old and not self.labels)
         # A standard split is drawn over the dataset's whole index, so that a damaged file moves no other's label.
         drawn_first = is_benchmark and listing.old and not self.labels and format_1 is None
+        split = SPLIT_DEFAULTS | checked_split(origin)
+        draw = self.known_classes, split_file, split["split_seed"], split["labelled_share"]
+        if not is_benchmark and split != SPLIT_DEFAULTS:
+            raise GCDError(
+                f"{option('split_seed')} and {option('labelled_share')} change a benchmark's split, and this data has "
+                f"none. Give {option('known_classes')} too."
+            )
         if drawn_first:
-            split_benchmark(listing, self.known_classes, split_file)
+            split_benchmark(listing, *draw)
         folders.drop_unreadable(listing, self.data, progress)
         if is_benchmark and not drawn_first:
-            split_benchmark(listing, self.known_classes, split_file)
+            split_benchmark(listing, *draw)
         if correct is not None:
             correct(listing)
         hide_classes(listing, self.hide)
@@ -199,6 +208,7 @@ def from_python(data: Any, options: dict[str, Any]) -> tuple[Source, Listing | N
     labels = given.pop("labels", None)
     if not isinstance(level := given.get("class_level", 0), int):
         raise GCDError(f"`class_level` is {level!r}. Give a whole number: 1 is the outermost folder.")
+    given |= checked_split(given)
     given |= {name: _texts(given[name]) for name in _REPEATABLE if name in given}
     given |= {name: os.fspath(given[name]) for name in _PATHS if name in given}
     given |= {name: str(given[name]) for name in ("image_column", "label_column", "confounder") if name in given}

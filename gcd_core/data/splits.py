@@ -3,7 +3,7 @@
 import codecs
 import pickle
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +23,29 @@ _ALLOWED = {
 }
 
 
-def labelled_half(count: int) -> np.ndarray:
-    """The positions that GCD's released code labels: NumPy's legacy generator, seed 0, over the whole pool."""
-    return np.random.RandomState(0).choice(count, count // 2, replace=False)
+SPLIT_DEFAULTS: dict[str, Any] = {"known_classes": None, "split_seed": 0, "labelled_share": 0.5}
+"""The arguments of a benchmark's split that a sweep can vary, with the values that give the published one."""
 
 
-def split_benchmark(listing: Listing, known_classes: int | None, split_file: Path | None) -> None:
-    """Turn a fully labelled listing into a benchmark. Its items must be in the dataset's own order."""
+def labelled_part(count: int, share: float = 0.5, seed: int = 0) -> np.ndarray:
+    """The positions that GCD's released code labels: NumPy's legacy generator, over the whole pool.
+
+    Under one seed, a smaller share's positions are among those of a larger one.
+    """
+    return np.random.RandomState(seed).choice(count, int(count * share + 1e-9), replace=False)
+
+
+def split_benchmark(
+    listing: Listing, known_classes: int | None, split_file: Path | None, seed: int = 0, share: float = 0.5
+) -> None:
+    """Turn a fully labelled listing into a benchmark. Its items must be in the dataset's own order.
+
+    The `seed` draws the labelled images. Unless it is 0, it also draws the classes that `known_classes` counts.
+    """
+    if not 0 <= seed < 2**32:
+        raise GCDError(f"{option('split_seed')} is {seed}. Give a whole number from 0, such as 1.")
+    if not 0 < share <= 1:
+        raise GCDError(f"{option('labelled_share')} is {share:g}. Give a share above 0 and up to 1, such as 0.25.")
     for item in listing.items:
         item.truth, item.label = item.truth or item.label, ""
     classes = listing.classes or sorted({item.truth for item in listing.items} - {""})
@@ -41,16 +57,29 @@ def split_benchmark(listing: Listing, known_classes: int | None, split_file: Pat
                 f"{option('known_classes')} is {known_classes}, but the data has {len(classes)} classes. "
                 "It needs every image's class, as in class folders, and a number from 0 up to their count."
             )
-        listing.old = classes[:known_classes]
+        order = np.random.RandomState(seed).permutation(len(classes)) if seed else range(len(classes))
+        listing.old = [classes[at] for at in order[:known_classes]]
     old = set(listing.old)
     pool = [item for item in listing.items if item.truth in old]
-    for position in labelled_half(len(pool)):
+    for position in labelled_part(len(pool), share, seed):
         pool[position].label = pool[position].truth
     true_classes = {item.truth for item in listing.items} - {""}
     listing.suggested["k"] = max(2, len(true_classes))
+    part = "half" if share == 0.5 else f"{100 * share:g}%"
     listing.account.append(
-        f"Benchmark: {len(old)} of {len(true_classes)} classes are known, and half of their images keep a label."
+        f"Benchmark: {len(old)} of {len(true_classes)} classes are known, and {part} of their images keep a label."
     )
+
+
+def checked_split(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` that are arguments of the split, as numbers."""
+    checked = {}
+    for name in (name for name in SPLIT_DEFAULTS if values.get(name) is not None):
+        is_share = name == "labelled_share"
+        fix = "Give a share such as 0.25." if is_share else "Give a whole number."
+        with explaining(f"{option(name)} is {values[name]!r}", fix, ValueError):
+            checked[name] = (float if is_share else int)(str(values[name]))
+    return checked
 
 
 def read_split_file(path: Path, classes: Sequence[str]) -> list[str]:

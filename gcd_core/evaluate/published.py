@@ -1,6 +1,7 @@
 """Published figures, in percent, and what the papers claim. They are always marked, and kept apart from our own.
 
 They are from NC-GCD (arXiv 2507.04725), ClearGCD (arXiv 2511.22892) and Hyperbolic Category Discovery (2504.06120).
+SelEx's are from its repository, where they replace the paper's 87.4, since the first code leaked the classes' order.
 """
 
 from typing import NamedTuple
@@ -37,7 +38,7 @@ TABLES = {  # NC-GCD's, with DINO.
 CUB = pd.DataFrame(
     [
         ["NC-GCD", 87.9, 85.3, 89.2, "NC-GCD, table 8"],
-        ["SelEx", 87.4, 85.1, 88.5, "NC-GCD, table 8"],
+        ["SelEx", 83.5, 85.6, 82.5, "SelEx's README of November 2026, with registers"],
         ["SimGCD", 71.5, 78.1, 68.3, "Hyperbolic Category Discovery, table 1"],
         ["SimGCD", 74.9, 78.5, 73.1, "NC-GCD, table 8"],
     ],
@@ -60,7 +61,7 @@ class Claim(NamedTuple):
 
 CLAIMS = (
     Claim("NC-GCD beats SimGCD", "NC-GCD", "SimGCD", "all", 13.0, "NC-GCD, table 8"),
-    Claim("NC-GCD beats SelEx", "NC-GCD", "SelEx", "all", 0.5, "NC-GCD, table 8"),
+    Claim("NC-GCD beats SelEx", "NC-GCD", "SelEx", "all", 4.4, "NC-GCD's table 8, against SelEx's README"),
     Claim(
         "Unsupervised alignment finds novel classes",
         "NC-GCD",

@@ -9,22 +9,28 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.analysis import classes, tradeoffs, verdicts
-from gcd_core.errors import GCDError, explaining
+from gcd_core.errors import GCDError
 from gcd_core.export import lesson, player, sweeps
 from gcd_core.export.figures import charts, matrices, spaces, style
+from gcd_core.export.maps import View, caption, maps
 from gcd_core.review import cards, issues
 from gcd_core.runs import catalog
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support.files import write_bytes
-from gcd_core.support.text import data_url, to_csv, to_latex
+from gcd_core.support.text import TABLE_WRITERS, data_url
 
 T = TypeVar("T")
 
-TABLE_WRITERS = {".csv": to_csv, ".tex": to_latex}
 MOST_MAPS = 12
-_DRAWN = (".svg", ".pdf")
+FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
+
+
+def printed(figure: go.Figure, suffix: str) -> bytes:
+    from gcd_core.export.figures import printing  # Matplotlib would slow the app's first screen.
+
+    return printing.printed(figure, suffix)
 
 
 def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | None = None) -> None:
@@ -47,10 +53,10 @@ def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | N
     run.protect(out)
     if suffix in TABLE_WRITERS:
         content = TABLE_WRITERS[suffix](_choose(_TABLES, what, "table")(run))
-    elif suffix in _DRAWN and epochs is not None:
-        content = drawn(maps(run, _chosen_frames(_mapped(run), epochs)), suffix)
-    elif suffix in _DRAWN:
-        content = drawn(_choose(_FIGURES, what, "figure")(_mapped(run)), suffix)
+    elif suffix in FIGURE_SUFFIXES and epochs is not None:
+        content = printed(maps(run, _chosen_frames(_mapped(run), epochs), View()), suffix)
+    elif suffix in FIGURE_SUFFIXES:
+        content = printed(_choose(_FIGURES, what, "figure")(_mapped(run)), suffix)
     elif suffix == ".html":
         content = player.standalone(f"{run.path.resolve().name}: the embedding during training", _mapped(run))
     elif suffix == ".gif":
@@ -59,7 +65,7 @@ def export(sources: Sequence[Path], out: Path, what: str | None, epochs: str | N
         content = atlas_table(_mapped(run))
     else:
         raise GCDError(
-            f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .pdf, .gif, .html, "
+            f"'{suffix}' is not an export format. End --out in .csv, .xlsx, .tex, .svg, .pdf, .png, .gif, .html, "
             ".json, .parquet or .zip, or give --what folders."
         )
     write_bytes(out, content)
@@ -69,22 +75,8 @@ def evolution_gif(run: Run) -> bytes:
     epochs = classes.key_epochs(run.frames, 31)
     palette = [*style.class_colours(len(classes.classes_of(run).names), []), style.GREY]
     colours = [palette[index] for index in classes.membership(run)[run.images["mapped"]]]
-    captions = ["    ".join(_caption(run, epoch, ["all", "old", "new"])) for epoch in epochs]
+    captions = ["    ".join(caption(run, epoch, ["all", "old", "new"])) for epoch in epochs]
     return spaces.gif(*player.map_frames(run, epochs), colours, captions)
-
-
-def maps(run: Run, epochs: Sequence[float]) -> go.Figure:
-    """Side by side, and the same way up as in the player."""
-    titles = [", ".join(_caption(run, epoch, ["all"])) for epoch in epochs]
-    points, prototypes = (array * [1, -1] for array in player.map_frames(run, epochs))
-    member = classes.membership(run)[run.images["mapped"]]
-    return spaces.still_maps(titles, points, prototypes, member, classes.classes_of(run).names)
-
-
-def _caption(run: Run, epoch: float, scores: Sequence[str]) -> list[str]:
-    measures = run.measures(epoch)
-    shown = (f"{key.title()} {measures[key]:.0%}" for key in scores if measures[key] is not None)
-    return [f"Epoch {round(epoch, 2):g}", *shown]
 
 
 def _chosen_frames(run: Run, text: str) -> list[float]:
@@ -109,16 +101,6 @@ def atlas_table(run: Run) -> bytes:
     predictions = run.predictions()
     predictions = predictions.iloc[:, : predictions.shape[1] - run.extras.shape[1]]  # Those get a prefix here.
     return predictions.merge(table.join(run.extras.add_prefix("extra_")), on="image").to_parquet(index=False)
-
-
-def drawn(figure: go.Figure, suffix: str) -> bytes:
-    """As .svg or .pdf, by Chrome or Chromium, through Kaleido, with nothing fetched from the network."""
-    import kaleido
-
-    size = {"format": suffix[1:], "width": 800, "height": figure.layout.height}
-    fix = "SVG and PDF need Chrome or Chromium; without one, use the camera button on the chart in the app."
-    with explaining("The figure could not be drawn", fix, Exception):  # Kaleido's errors share no base class.
-        return bytes(kaleido.calc_fig_sync(figure, opts=size, kopts={"mathjax": False}))
 
 
 def _choose(options: Mapping[str, T], what: str | None, kind: str, also: Sequence[str] = ()) -> T:
@@ -153,10 +135,10 @@ def _confusion(run: Run) -> go.Figure:
 def _of_sweeps(opened: list[Sweep], suffix: str, what: str | None) -> bytes:
     if len(opened) > 1 and (suffix not in TABLE_WRITERS or what not in (None, *_PAPER_SCORES)):
         raise GCDError("Several sweeps export as one table. End --out in .csv or .tex, and give --what paper or field.")
-    if suffix in _DRAWN:
-        return drawn(sweeps.by_name(opened[0], what), suffix)
+    if suffix in FIGURE_SUFFIXES:
+        return printed(sweeps.by_name(opened[0], what), suffix)
     if suffix not in TABLE_WRITERS:
-        raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex, .svg or .pdf.")
+        raise GCDError("A sweep exports tables and figures. End --out in .csv, .tex, .svg, .pdf or .png.")
     if len(opened) > 1 or what in _PAPER_SCORES:
         table = tradeoffs.paper_table(opened, _PAPER_SCORES[what or "paper"])
         return sweeps.as_latex(table) if suffix == ".tex" else sweeps.as_csv(table)
@@ -187,7 +169,7 @@ _TABLES: dict[str, Callable[[Run], Any]] = {
 _PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}
 _SWEEP_TABLES = {"summary": _sweep_summary, "results": _sweep_results}
 _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
-    "map": lambda run: maps(run, run.epochs[-1:]),
+    "map": lambda run: maps(run, run.epochs[-1:], View()),
     "accuracy": _accuracy,
     "classes": lambda run: charts.class_bars(_TABLES["classes"](run), "accuracy", "Accuracy (%)"),
     "confusion": _confusion,

@@ -7,6 +7,13 @@ INK, GREY, GRID = "#1C2530", "#C5CBD3", "#E8EBEF"
 _OF_REST = {"(other categories)": "#66707C", "(empty frames)": GREY}
 
 
+def shade(index: int) -> str:
+    """Past its ten colours, the palette repeats lighter and then darker."""
+    level, amount = [(0, 0), (255, 0.4), (0, 0.35)][index // len(PALETTE) % 3]
+    channels = bytes.fromhex(PALETTE[index % len(PALETTE)][1:])
+    return "#" + bytes(round(each + (level - each) * amount) for each in channels).hex().upper()
+
+
 def chart_colours(counts: pd.DataFrame) -> list[str]:
     """For the columns of `columns.for_chart`."""
     return [_OF_REST.get(name, PALETTE[at % len(PALETTE)]) for at, name in enumerate(counts)]

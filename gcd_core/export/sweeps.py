@@ -56,6 +56,12 @@ def two_settings(sweep: Sweep, down: str, across: str, score: str, held: Mapping
     return figure, tradeoffs.effect(rows, [down, across], score)
 
 
+def curves(sweep: Sweep, name: str | None, score: str, held: Mapping[str, Any]) -> go.Figure:
+    """A score against the epoch, with a curve for each value of one setting."""
+    found = tradeoffs.learning_curves(sweep, tradeoffs.hold(sweep.results, held), name, score)
+    return charts.bands(found, f"{SERIES[score][0]}: accuracy (%)")
+
+
 def pareto(sweep: Sweep) -> go.Figure:
     if not {"old", "new"} <= set(sweep.results):
         raise GCDError("This view needs both known and novel classes, and this sweep's data lacks one kind.")
@@ -66,7 +72,15 @@ def pareto(sweep: Sweep) -> go.Figure:
 
 
 def by_name(sweep: Sweep, what: str | None) -> go.Figure:
-    """`what` is a varied setting, two of them, or `pareto`. The others are held at their commonest values."""
+    """`what` is a varied setting, two of them, `pareto`, `curves` or `curves:SETTING`.
+
+    The other settings are held at their commonest values.
+    """
+    kind, _, along = (what or "").partition(":")
+    if kind == "curves" and "all" in sweep.results and along in ("", *sweep.varied):
+        name = along or next(iter(sweep.varied), None)
+        held = tradeoffs.baseline(sweep.results, [other for other in sweep.varied if other != name])
+        return curves(sweep, name, "all", held)
     if "all" not in sweep.results or not sweep.varied:
         raise GCDError(f"{sweep.path} has no figure, which needs true classes and a varied setting. Export a table.")
     if what == "pareto":
@@ -74,8 +88,8 @@ def by_name(sweep: Sweep, what: str | None) -> go.Figure:
     names = what.split(",") if what else sweep.varied[:1]
     if not set(names) <= set(sweep.varied) or len(names) > min(2, len(set(names))):
         raise GCDError(
-            f"There is no figure named '{what}'. Give --what one of: {', '.join(sweep.varied)}, pareto; "
-            "or two settings with a comma between them."
+            f"There is no figure named '{what}'. Give --what one of: {', '.join(sweep.varied)}, pareto, "
+            "curves or curves:SETTING; or two settings with a comma between them."
         )
     held = tradeoffs.baseline(sweep.results, [name for name in sweep.varied if name not in names])
     if len(names) == 2:

@@ -155,8 +155,8 @@ class Replay:
     def _encode(self, backbone: Backbone) -> torch.Tensor:
         """Checkpoints that differ only in their last block share one pass through the trunk."""
         settings = self._recipe.settings
-        if self._started and self.encoder.block is not None and _same_trunk(self.backbone, backbone):
-            self.encoder.block = backbone.last_block()
+        if self._started and self.encoder.tail is not None and _same_trunk(self.backbone, backbone):
+            self.encoder.tail = backbone.folded_tail()
         else:
             fits = len(self._data.labels) * backbone.bytes_per_view <= settings.cache_gb * 1e9
             camera = views.Camera(backbone.size, settings.framing, settings.scaling)

@@ -18,9 +18,9 @@ from gcd_core.cluster.params import Params
 from gcd_core.cluster.select_k import KEstimate, best_labelled_cut
 from gcd_core.errors import GCDError
 from gcd_core.learn.encoders import Encoder
-from gcd_core.learn.methods.auto import Auto
 from gcd_core.learn.methods.base import Method, to_numpy
 from gcd_core.learn.methods.cms import CMS
+from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.registry import Recipe, resolve
 from gcd_core.learn.trainer import Trainer
 from gcd_core.settings.schema import TrainedSettings
@@ -64,10 +64,11 @@ class Fit:
         else:
             found = _frozen_estimate(encoder) if frozen is None or frozen.estimate is None else frozen.estimate
             self.estimate = earlier if earlier and earlier.k != found.categories else found
-        if frozen is not None and frozen.estimate is not self.estimate:
-            frozen = fit_frozen(encoder, self.estimate.k)
         self.method = recipe.build_on(encoder, self.estimate.k)
-        if isinstance(self.method, Auto):
+        if isinstance(self.method, NCGCD):
+            is_wanted = frozen is not None or self.method.settings.clustering == "communities"
+            if is_wanted and (frozen is None or frozen.estimate is not self.estimate):
+                frozen = fit_frozen(encoder, self.estimate.k)
             self.method.sorted = frozen
         self.first = 0
         """The first epoch that will be reported."""
@@ -89,7 +90,7 @@ class Fit:
                 yield from self._train(number)
             with torch.no_grad():
                 round_ = self.method.observe(number, self._features)
-            if self.settings.record != "final" or number == last:
+            if number in {"final": [last], "ends": [0, last]}.get(self.settings.record, [number]):
                 readout = self._read_out(self.method, self._features)
                 yield Epoch(number, readout, self._losses | self.method.logged, round_)
             if number > self.first:
@@ -147,6 +148,7 @@ def fit_frozen(encoder: Encoder, k: int | str) -> CategoryModel:
     features, data = [to_numpy(encoder.frozen_views()), *others], encoder.data
     estimate = _frozen_estimate(encoder) if k == "auto" and encoder.settings.k_estimator == "frozen" else None
     settings = Params.of(encoder.settings.as_dict() | {"k": k if estimate is None else estimate.k})
+    settings.balancing &= encoder.settings.k != "auto"
     model = fit(features, data.labels, settings, data.sites if encoder.site_effects is None else None, data.sequences)
     text_model, siglip = encoder.siglip_features()
     return replace(model, estimate=estimate or model.estimate, siglip=siglip, text_model=text_model)

@@ -17,7 +17,8 @@ from gcd_core.learn.backbone import weights
 from gcd_core.learn.backbone.cache import run_on_clean_views
 from gcd_core.learn.backbone.devices import Network, choose_device
 from gcd_core.learn.backbone.loading import Backbone, choices
-from gcd_core.learn.backbone.views import Camera, partner, patched_view, view_rng
+from gcd_core.learn.backbone.patching import partner, patched_view
+from gcd_core.learn.backbone.views import Camera, view_rng
 from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.methods.base import Method, Task, to_numpy
 from gcd_core.learn.registry import of_run
@@ -63,7 +64,7 @@ def encode(
         backbone = checkpoints.backbone_of(tuned, run.path).to(chosen)
         frozen = features = look(backbone, backbone.size)
     elif keep and settings.views != "fresh":
-        as_trained = settings.model_copy(update={"blocks": int(bool(tuned)), "cache_gb": math.inf})
+        as_trained = settings.model_copy(update={"blocks": settings.blocks * bool(tuned), "cache_gb": math.inf})
         encoder, _ = build_encoder(data, as_trained, chosen, progress)
         encoder.start()
         for name, tensor in encoder.tuned().items():
@@ -107,40 +108,53 @@ def _as_in_training(backbone: Backbone, settings: Settings) -> Backbone:
 
 def _frozen_and_tuned(backbone: Backbone, tuned: weights.State, settings: Settings) -> Network:
     """A network that gives each image's features before and after tuning: images × 2 × width."""
+    is_cached = bool(tuned) and settings.views != "fresh"
+    backbone = backbone.with_tail(settings.blocks if is_cached else 1)
     frozen = _as_in_training(backbone, settings)
     if not tuned:
         return lambda pixels: frozen(pixels)[:, None].expand(-1, 2, -1)
     trained = backbone.with_tensors(tuned)
-    if settings.blocks > 1:
+    if not is_cached:
         return lambda pixels: torch.stack([backbone(pixels), trained(pixels)], dim=1)
-    last_blocks = [backbone.last_block(), trained.last_block()]
+    tails = [backbone.folded_tail(), trained.folded_tail()]
 
     def on_one_trunk(pixels: np.ndarray) -> Tensor:
         tokens = frozen.trunk(pixels)
-        return torch.stack([block(tokens) for block in last_blocks], dim=1)
+        return torch.stack([tail(tokens) for tail in tails], dim=1)
 
     return on_one_trunk
 
 
 @torch.no_grad()
-def probe(data: TrainingSet, backbone: Backbone, method: Method, classes: np.ndarray, rows: np.ndarray) -> Probes:
-    """Probe the images in `rows`. `classes` picks their partners."""
-    sources = [source for source in data.sources if source is not None]
-    share = (method.settings.patching or Patching()).share
-    camera = Camera(backbone.size, method.settings.framing, method.settings.scaling)
+def probe(encoder: Encoder, tuned: weights.State, method: Method, k: int, rows: np.ndarray) -> Probes:
+    """Show the images in `rows` to a classifier: clean, as a weak view, and patched as in training."""
+    data, settings, untrained = encoder.data, method.settings, encoder.backbone
+    assert untrained is not None
+    sources, classes = [source for source in data.sources if source is not None], encoder.frozen_classes(k)
+    camera, patching = Camera(untrained.size, settings.framing, settings.scaling), settings.patching or Patching()
+    partners = [partner(row, classes, view_rng(data.contents[row], 0, 1)) for row in rows]
+    weak, others = (
+        np.stack([camera.fixed(sources[at], data.contents[at], 1) for at in each]) for each in (rows, partners)
+    )
+    found = untrained.backgrounds(np.concatenate([weak, others]), patching.by_attention and bool(tuned))
+    backgrounds = found[: len(rows)] & found[len(rows) :]
+
+    backbone = untrained.with_tensors(tuned)
+    tail = backbone.folded_tail() if backbone.foldable else None
     pixels, category, confidence, attention = [], [], [], []
-    for row in rows:
-        rng = view_rng(data.contents[row], 0, 1)
-        other_row = partner(row, classes, rng)
-        weak, other = (camera.fixed(sources[index], data.contents[index], 1) for index in (row, other_row))
-        patched = patched_view(weak, other, backbone.grid, share, view_rng(data.contents[row], 0, 2))
-        shown = np.stack([camera.clean(sources[row]), weak, patched])
-        if backbone.foldable:
-            block, tokens = backbone.last_block(), backbone.trunk(shown)
-            features, attended = block(tokens), block.attention(tokens).mean(dim=1)[:, -(backbone.grid**2) :]
-            attention.append(to_numpy(attended).reshape(3, backbone.grid, backbone.grid))
-        else:
+    for at, row in enumerate(rows):
+        patched = patched_view(
+            weak[at], others[at], backgrounds[at], patching.share, view_rng(data.contents[row], 0, 2)
+        )
+        shown = np.stack([camera.clean(sources[row]), weak[at], patched])
+        if tail is None:
             features = backbone(shown)
+        else:
+            tokens = (untrained if untrained.tail > 1 else backbone).trunk(
+                shown
+            )  # A longer tail reads untrained tokens.
+            features = tail(tokens)
+            attention.append(to_numpy(tail.attention_map(tokens, backbone.grid)))
         probabilities = method.probabilities(features)
         assert probabilities is not None
         confidence.append(to_numpy(probabilities.amax(dim=1)))

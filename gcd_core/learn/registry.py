@@ -178,9 +178,6 @@ def resolve(overrides: Mapping[str, Any], suggested: Mapping[str, Any] | None = 
             f"It applies to the papers' methods, such as {option('method', 'ncgcd')}."
         )
     preset = method.paper if overrides.get("preset") == "paper" else {}
-    if overrides.get("views", "fresh") != "fresh" and preset.get("blocks", 1) > 1 and "blocks" not in overrides:
-        notes.append(f"The paper tunes {preset['blocks']} blocks, but on cached views only the last one trains.")
-        preset = preset | {"blocks": 1}
     if overrides.get("weights") and "backbone" not in overrides:  # The file stands in for every download.
         preset = {"backbone": Settings.by_name()["backbone"].default, **preset}
     settings = schema.fill_in(method.Settings, title, overrides, suggested or {}, preset)

@@ -42,8 +42,8 @@ def remaining_cost(encoder: Encoder, recipe: Recipe) -> tuple[float, int]:
     if not passes.with_tokens:
         return seconds, 0
     run, pixels = ShrinkingBatches(encoder.device, backbone.size), _blank_pixels(1, backbone.size)
-    block, tokens = backbone.last_block(), run(backbone.trunk, pixels).repeat(128, 1, 1)
-    step = _seconds_warm(lambda: torch.autograd.grad(block(tokens).sum(), block.block.attn.qkv.weight)[0].cpu())
+    tail, tokens = backbone.folded_tail(), run(backbone.trunk, pixels).repeat(128, 1, 1)
+    step = _seconds_warm(lambda: torch.autograd.grad(tail(tokens).sum(), tail.blocks[0].block.attn.qkv.weight)[0].cpu())
     seconds += _CACHED_PASSES * _images_drawn(recipe, images) * step / len(tokens)
     return seconds, missing * backbone.bytes_per_view
 

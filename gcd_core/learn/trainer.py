@@ -58,7 +58,9 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * (settings.final_lr + (1 - settings.final_lr) * decay)
         rng = np.random.default_rng([settings.seed, completed])
-        batches = draw_batches(self.method.task.labels, self.steps, settings.batch_size, rng)
+        batches = draw_batches(
+            self.method.task.labels, self.steps, settings.batch_size, rng, self.method.labelled_in_batch
+        )
         totals: dict[str, float] = defaultdict(float)
         torch.manual_seed(settings.seed * 100_003 + completed)  # For methods that draw, as dropout does.
         for ids, views in zip(batches, self.encoder.pairs(batches, rng, self.method.patch_classes()), strict=True):
@@ -97,7 +99,8 @@ class Trainer:
             if tensor in self.optimiser.state
         }
         tensors = model_state(self.encoder.tuned(), self.method) | momenta
-        write_bytes(path, serialised(tensors, {"epoch": str(epoch), "losses": json.dumps(losses)}))
+        metadata = {"epoch": str(epoch), "losses": json.dumps(losses), "scaler": json.dumps(self._scaler.state_dict())}
+        write_bytes(path, serialised(tensors, metadata))
 
     @torch.no_grad()
     def restore(self, path: Path) -> tuple[int, dict[str, float]]:
@@ -117,6 +120,8 @@ class Trainer:
         for name, tensor in self.parameters.items():
             if f"momentum.{name}" in stored:
                 self.optimiser.state[tensor]["momentum_buffer"] = stored[f"momentum.{name}"].to(tensor.device).clone()
+        if scaler := json.loads(metadata.get("scaler", "{}")):
+            self._scaler.load_state_dict(scaler)
         return restored[:2]
 
 
@@ -126,10 +131,10 @@ def steps_per_epoch(settings: TrainedSettings, images: int) -> int:
     return max(filled, getattr(settings, "least_steps", 1))
 
 
-def draw_batches(labels: np.ndarray, steps: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """The papers' sampler: draws with replacement, half of them labelled on average."""
+def draw_batches(labels: np.ndarray, steps: int, size: int, rng: np.random.Generator, share: float = 0.5) -> np.ndarray:
+    """The papers' sampler: draws with replacement, this `share` of them labelled on average."""
     labelled = labels >= 0
-    odds = np.where(labelled, 1 / max(1, labelled.sum()), 1 / max(1, (~labelled).sum()))
+    odds = np.where(labelled, share / max(1, labelled.sum()), (1 - share) / max(1, (~labelled).sum()))
     return rng.choice(len(labels), (steps, min(size, len(labels))), p=odds / odds.sum())
 
 

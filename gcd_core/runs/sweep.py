@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from gcd_core.data.splits import SPLIT_DEFAULTS, checked_split
 from gcd_core.errors import GCDError, explaining
 from gcd_core.evaluate.measures import SCORES
 from gcd_core.runs.format import SWEEP, require_readable
@@ -47,6 +48,7 @@ class Sweep:
             require_readable(path, self.manifest["format"])
             self.cells: dict[str, dict[str, Any]] = dict(self.manifest["cells"])
             self.chosen: dict[str, list[str]] = dict(self.manifest.get("chosen", {}))
+            self.splits: dict[str, dict[str, Any]] = dict(self.manifest.get("splits", {}))
             self.methods = {name: MethodInfo(**entry) for name, entry in self.manifest.get("methods", {}).items()}
             self.origin: dict[str, Any] = dict(self.manifest["origin"])
         try:
@@ -66,7 +68,17 @@ class Sweep:
         """With the values that it ran under for any settings that were added since."""
         settings = self.cells[cell]
         fields = self.method_info(settings["method"]).meanings
-        return {name: value for name, value in stored.BEFORE.items() if name in fields} | settings
+        split = self.split_of(cell) if self.splits else {}
+        return {name: value for name, value in stored.BEFORE.items() if name in fields} | settings | split
+
+    def split_of(self, cell: str | None = None) -> dict[str, Any]:
+        """The arguments of a cell's benchmark split. Without a cell, those of the sweep's first."""
+        return SPLIT_DEFAULTS | checked_split(self.origin) | self.splits.get(cell or "", {})
+
+    @property
+    def seeds(self) -> list[str]:
+        """The columns of `results` that tell repeats of one experiment apart."""
+        return ["seed", "split_seed"] if any("split_seed" in each for each in self.splits.values()) else ["seed"]
 
     def run_folder(self, cell: str) -> Path:
         return self.path / "runs" / cell
@@ -77,9 +89,9 @@ class Sweep:
 
     @cached_property
     def varied(self) -> list[str]:
-        """The settings, the seed apart, that differ between cells. Methods' differing defaults do not count."""
+        """The settings, the seeds apart, that differ between cells. Methods' differing defaults do not count."""
         table = pd.DataFrame(map(self.settings_of, self.cells)).drop(
-            columns=["seed", "device", "record"], errors="ignore"
+            columns=["seed", "split_seed", "device", "record"], errors="ignore"
         )
         counts = table.astype(str).groupby("method").nunique().max()
         within_methods: list[str] = counts.index[counts > 1].tolist()
@@ -94,7 +106,7 @@ class Sweep:
         """
         rows: dict[str, dict[str, Any]] = {}
         for cell, history in self.history.groupby("cell", sort=False):
-            settings = {name: self.settings_of(str(cell)).get(name) for name in [*self.varied, "seed"]}
+            settings = {name: self.settings_of(str(cell)).get(name) for name in [*self.varied, *self.seeds]}
             row = {**history.iloc[-1].dropna().to_dict(), **settings}
             if history["all"].notna().any():
                 best = history.iloc[int(history["all"].argmax())]
@@ -105,7 +117,7 @@ class Sweep:
         for name in self.varied:  # Such as K, with numbers and "auto".
             if name in table and len({isinstance(value, str) for value in table[name].dropna()}) > 1:
                 table[name] = table[name].astype(str)
-        first = [name for name in ["cell", *self.varied, "seed", *SCORES] if name in table]
+        first = [name for name in ["cell", *self.varied, *self.seeds, *SCORES] if name in table]
         return table[[*first, *table.columns.difference(first, sort=False)]]
 
     @cached_property
@@ -114,7 +126,7 @@ class Sweep:
         results, inert = self.results, []
         measures = [name for name in results if name in (*SCORES, "epoch", "nc1") or name.startswith("loss_")]
         for name in self.varied if len(results) else ():
-            others = [results[other].astype(str) for other in (*self.varied, "seed") if other != name]
+            others = [results[other].astype(str) for other in (*self.varied, *self.seeds) if other != name]
             groups = results.groupby(others, dropna=False)
             if groups.size().max() > 1 and (groups[measures].nunique(dropna=False) == 1).all(axis=None):
                 inert.append(name)

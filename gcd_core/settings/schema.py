@@ -45,6 +45,8 @@ class Patching(NamedTuple):
     views: int = 1
     third: bool = True
     """Whether it is added to the two plain views, or takes the place of the second."""
+    by_attention: bool = False
+    """Whether the patches to replace are those with the least attention, or any outside the centre."""
 
 
 class Settings(BaseModel):
@@ -69,7 +71,7 @@ class Settings(BaseModel):
     backbone: str = "dinov2-small"
     """A short name, a timm name, a Hugging Face name or a model folder. `auto` takes several, joined by `+`."""
     weights: str = ""
-    """A local weights file for the first backbone, or `random`."""
+    """A file for the first backbone: a state dict, or a checkpoint of timm, solo-learn or lightly. Or `random`."""
     image_size: int = Field(224, ge=28, le=1024)
     """Side of a view, in pixels."""
     framing: Framing = "whole"
@@ -79,15 +81,15 @@ class Settings(BaseModel):
     views: Annotated[int, Field(ge=1, le=64)] | Literal["fresh"] = 2
     """Cached views per image, the clean one included, or `fresh` for new ones at every step."""
     blocks: int = Field(1, ge=0, le=100)
-    """Backbone blocks that train. More than one needs fresh views."""
+    """Backbone blocks that train. On cached views, only the class token passes through the trained ones."""
     int8: bool = False
     """On a CPU, run a ViT's frozen blocks in 8-bit integers, which is faster. Fresh views are never run so."""
     device: str = "auto"
     """`auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
     cache_gb: float = Field(20, ge=0)
     """Disk budget for this run's tokens. Above it, only a head trains."""
-    record: Literal["full", "measures", "final"] = "full"
-    """Keep maps and the model, only each epoch's measures, or only the last epoch's."""
+    record: Literal["full", "measures", "ends", "final"] = "full"
+    """Keep maps and the model, or only measures: each epoch's, those of epoch 0 and the last, or the last alone."""
     map_points: int = Field(10_000, ge=10, le=50_000)
     """Most images drawn on the map. All are scored."""
 
@@ -158,10 +160,6 @@ def fill_in(kind: type[Settings], title: str, overrides: Values, suggested: Valu
         settings = kind.of(values, chosen=[*suggested, *overrides])
     except ValidationError as error:
         raise GCDError(_explain(error, list(kind.by_name()), title, values)) from error
-    if settings.blocks > 1 and settings.views != "fresh":
-        raise GCDError(
-            f"Cached views can train only the last block. Add {option('views', 'fresh')}, or leave blocks at 1."
-        )
     if isinstance(settings, TrainedSettings):
         return settings
     return settings.model_copy(update={"epochs": 0, "views": 1, "blocks": min(settings.blocks, 1)})

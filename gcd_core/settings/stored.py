@@ -24,6 +24,8 @@ BEFORE: dict[str, Any] = {
     "decay_biases": False,
     "centred": False,
     "patched_view": "second",
+    "balancing": False,
+    "mask": "centre",
 }
 """For each setting added since format 1, the value that behaves as the runs that lack it did."""
 

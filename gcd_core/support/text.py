@@ -131,3 +131,6 @@ def _tabular(formats: str, columns: list[list[str]], runs_on: bool) -> str:
     kind, rule = ("longtable", r"\midrule\endhead") if runs_on else ("tabular", r"\midrule")
     lines = [rf"\begin{{{kind}}}{{{formats}}}", r"\toprule", header, rule, *rows, r"\bottomrule", rf"\end{{{kind}}}"]
     return "\n".join([*lines, ""])
+
+
+TABLE_WRITERS = {".csv": to_csv, ".tex": to_latex}

@@ -15,6 +15,7 @@ from gcd_core.data.boxes.listing import tally
 from gcd_core.data.dataset import Dataset, Item
 from gcd_core.data.images import UnreadableImage, thumbnail
 from gcd_core.data.source import Source
+from gcd_core.data.splits import checked_split
 from gcd_core.learn import encoders, timing
 from gcd_core.learn.backbone import devices
 from gcd_core.learn.backbone.loading import Backbone, Choice
@@ -31,7 +32,7 @@ _MAP_SECONDS = 1.5e-4
 def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previews: bool = False) -> dict[str, Any]:
     """Check the settings of every run. Return counts, faults, and the time and disk that the first still needs."""
     resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
-    dataset = corrections.load_to_sort(source, progress, cut=False)
+    dataset = corrections.load_to_sort(replace(source, **checked_split(cells[0])), progress, cut=False)
     recipe, *others = resolve_cells(cells, dataset.suggested)
     for each in (recipe, *others):
         each.check(dataset)

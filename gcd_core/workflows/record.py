@@ -13,6 +13,7 @@ from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.data.dataset import Dataset, codes
+from gcd_core.evaluate.common_readout import common_clusters
 from gcd_core.evaluate.measures import SCORES, Collapse, accuracy, by_name, mean_or_none, measure_collapse
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs import format as layout
@@ -140,6 +141,11 @@ class Recorder:
             "fingerprint": run.manifest.fingerprint,
             **{name: value for name, value in self.measures.items() if not isinstance(value, list)},
         }
+        if run.has_truth and not self.full:  # `compare` needs the embedding for this, and only a full run keeps it.
+            clusters = common_clusters(unit(quantise(model.embedding)), run.labels, run.k)
+            summary["common_per_class"] = _score(run, clusters, np.zeros(len(run.manifest.classes), bool), self.k)[0][
+                "per_class"
+            ]
         if (effects := model.site_effects) is not None:
             summary |= {"sites_moved": effects.moved, "sites_obstacle": effects.obstacle}
         with promote_preview(run, start):

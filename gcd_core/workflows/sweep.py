@@ -4,13 +4,16 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from gcd_core.data.dataset import Dataset
+from gcd_core.data.splits import SPLIT_DEFAULTS, checked_split
 from gcd_core.errors import GCDError, option
 from gcd_core.learn import registry
 from gcd_core.learn.backbone import devices
@@ -22,6 +25,11 @@ from gcd_core.support.files import digest, write_json
 from gcd_core.support.progress import OnEpoch, Progress
 from gcd_core.workflows import train
 
+Split = tuple[tuple[str, Any], ...]
+"""The arguments of the benchmark's split that a cell gives."""
+Reader = Callable[[Mapping[str, Any]], Dataset]
+"""Reads the data, with these arguments of the split in place of its own."""
+
 log = logging.getLogger(__name__)
 
 
@@ -32,6 +40,7 @@ def resolve_cells(
 
     `auto` trains for ten epochs if the grid varies a setting of its training and does not say for how many.
     """
+    cells = [{name: value for name, value in cell.items() if name not in SPLIT_DEFAULTS} for cell in cells]
     references = [cell.get("method", catalogue.DEFAULT_METHOD) for cell in cells]
     fields = {each: registry.find(each)[1].Settings.by_name().keys() for each in set(references)}
     anywhere = set().union(*fields.values())
@@ -47,22 +56,30 @@ def resolve_cells(
 
 
 def run_sweep(
-    dataset: Dataset,
-    cells: Sequence[Mapping[str, Any]],
-    folder: Path,
-    progress: Progress,
-    on_epoch: OnEpoch | None = None,
+    read: Reader, cells: Sequence[Mapping[str, Any]], folder: Path, progress: Progress, on_epoch: OnEpoch | None = None
 ) -> Sweep:
-    wanted = resolve_cells(cells, dataset.suggested)
-    for recipe in wanted:
-        recipe.check(dataset)
-    check_place(folder, dataset, SWEEP)
-    warned = idle_settings(wanted)
+    """A cell holds settings, and may hold arguments of the split. Only one split's dataset is in memory at a time."""
+    resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
+    latest = lru_cache(maxsize=1)(lambda split: read(dict(split)))
+    by_split: dict[Split, list[int]] = defaultdict(list)
+    for at, cell in enumerate(cells):
+        by_split[tuple(checked_split(cell).items())].append(at)
+    wanted: list[tuple[Split, registry.Recipe]] = []
+    for split, places in by_split.items():
+        recipes = resolve_cells(cells, latest(split).suggested)
+        for at in places:
+            recipes[at].check(latest(split))
+            wanted.append((split, recipes[at]))
+    first = latest(wanted[0][0])
+    check_place(folder, first, SWEEP)
+    warned = idle_settings([recipe for _, recipe in wanted])
     for warning in warned.values():
         log.warning("Warning: %s", warning)
+
     lock = FileLock(folder / ".lock")
     with lock:
-        planned = _register(folder, dataset, wanted)
+        _claim(folder, first, read if wanted[0][0] else None)
+        planned = _register(folder, checked_split(first.origin), wanted)
         done = set(Sweep(folder).history["cell"])
     with devices.all_ranks():
         rank, count = devices.rank_and_count()
@@ -75,7 +92,8 @@ def run_sweep(
             def tell(measures: dict[str, Any], name: str = name) -> object:
                 return on_epoch and on_epoch({"cell": name, **measures})
 
-            run = train.train_alone(dataset, planned[name], folder / "runs" / name, report, tell)
+            split, recipe = planned[name]
+            run = train.train_alone(latest(split), recipe, folder / "runs" / name, report, tell)
             with lock:
                 Sweep(folder).publish({name: run.history.assign(k_used=run.summary["k"])})
     sweep = Sweep(folder)
@@ -97,14 +115,17 @@ def idle_settings(wanted: Sequence[registry.Recipe]) -> dict[str, str]:
     return {name: f"{name} cannot act in this sweep, since {reasons[name][0]}. Its runs will agree." for name in varied}
 
 
-def find_cells(sweep: Sweep, wanted: Sequence[registry.Recipe]) -> list[str | None]:
-    """For each recipe, the sweep's cell that is that same run."""
-    alike = defaultdict(list)
+def find_cells(
+    sweep: Sweep, wanted: Sequence[registry.Recipe], changes: Mapping[str, Any] | None = None
+) -> list[str | None]:
+    """For each recipe, the sweep's cell that is that same run. `changes` are those to the sweep's first split."""
+    alike, changes = defaultdict(list), changes or {}
     for name, cell in sweep.cells.items():
-        alike[cell["method"], cell["seed"]].append(name)
+        if sweep.splits.get(name, {}) == changes:
+            alike[cell["method"], cell["seed"]].append(name)
 
     def find(settings: schema.Settings) -> str | None:
-        if (name := _new_name(settings)) in sweep.cells:
+        if (name := _new_name(settings, changes)) in sweep.cells:
             return name
         for name in alike[settings.method, settings.seed]:
             if not stored.difference(sweep.cells[name], sweep.chosen.get(name), settings):
@@ -114,8 +135,8 @@ def find_cells(sweep: Sweep, wanted: Sequence[registry.Recipe]) -> list[str | No
     return [find(recipe.settings) for recipe in wanted]
 
 
-def _new_name(settings: schema.Settings) -> str:
-    values = settings.as_dict()
+def _new_name(settings: schema.Settings, changes: Mapping[str, Any]) -> str:
+    values = settings.as_dict() | dict(changes)
     del values["device"]
     method = re.sub(r"[^\w-]", "_", settings.method.rpartition(":")[2])
     return f"{method}-seed{settings.seed}-{digest(json.dumps(values, sort_keys=True))[:8]}"
@@ -132,27 +153,42 @@ def _with_sweep_defaults(sweep: Sweep, settings: schema.Settings) -> schema.Sett
     return settings
 
 
-def _register(folder: Path, dataset: Dataset, wanted: Sequence[registry.Recipe]) -> dict[str, registry.Recipe]:
-    """Name each wanted run's cell, adding those that the sweep lacks."""
-    manifest = {"origin": dataset.origin, "fingerprint": dataset.fingerprint, "classes": len(dataset.classes)}
+def _claim(folder: Path, dataset: Dataset, read: Reader | None) -> None:
+    """Start a sweep, or check that the one there is on this data. With `read`, its first split may be another."""
     if not (folder / SWEEP).exists():
+        manifest = {"origin": dataset.origin, "fingerprint": dataset.fingerprint, "classes": len(dataset.classes)}
         write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": {}})
     sweep = Sweep(folder)
+    if read is not None and sweep.manifest["fingerprint"] != dataset.fingerprint:
+        dataset = read(sweep.split_of())
     if sweep.manifest["fingerprint"] != dataset.fingerprint:
         raise GCDError(f"{folder} holds a sweep on other images or labels. Choose another {option('out')}.")
     if sweep.origin.get("confounder") != dataset.origin.get("confounder"):
         raise GCDError(f"{folder} holds a sweep with another {option('confounder')}. Choose another {option('out')}.")
-    cells, chosen, methods = sweep.cells, sweep.chosen, sweep.methods
-    for recipe in {recipe.method: recipe for recipe in wanted}.values():
+    write_json(folder / SWEEP, sweep.manifest | {"origin": dataset.origin})  # The images may have moved.
+
+
+def _register(
+    folder: Path, shared: Mapping[str, Any], wanted: Sequence[tuple[Split, registry.Recipe]]
+) -> dict[str, tuple[Split, registry.Recipe]]:
+    """Name each wanted run's cell, adding those that the sweep lacks. `shared` fills in what a split does not say."""
+    sweep = Sweep(folder)
+    cells, chosen, methods, splits = sweep.cells, sweep.chosen, sweep.methods, sweep.splits
+    for recipe in {recipe.method: recipe for _, recipe in wanted}.values():
         check_same_code(folder, methods, recipe.outside_methods)
         methods |= recipe.outside_methods
     planned = {}
-    for recipe, name in zip(wanted, find_cells(sweep, wanted), strict=True):
-        if name is None:
-            recipe = recipe.using(_with_sweep_defaults(sweep, recipe.settings))
-            name = _new_name(recipe.settings)
-            cells[name], chosen[name] = recipe.settings.as_dict(), sorted(recipe.settings.chosen)
-        planned[name] = recipe.using(stored.kept(cells[name], recipe.settings))
+    for split, group in groupby(wanted, key=lambda pair: pair[0]):
+        recipes, whole = [recipe for _, recipe in group], SPLIT_DEFAULTS | dict(shared) | dict(split)
+        changes = {name: value for name, value in whole.items() if value != sweep.split_of()[name]}
+        for recipe, name in zip(recipes, find_cells(sweep, recipes, changes), strict=True):
+            if name is None:
+                recipe = recipe.using(_with_sweep_defaults(sweep, recipe.settings))
+                name = _new_name(recipe.settings, changes)
+                cells[name], chosen[name] = recipe.settings.as_dict(), sorted(recipe.settings.chosen)
+                splits |= {name: changes} if changes else {}
+            planned[name] = split, recipe.using(stored.kept(cells[name], recipe.settings))
     described = {name: info.model_dump() for name, info in methods.items()}
-    write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": cells, "chosen": chosen, "methods": described})
+    tables = {"cells": cells, "chosen": chosen, "methods": described, "splits": splits}
+    write_json(folder / SWEEP, sweep.manifest | {"format": VERSION, **tables})
     return planned

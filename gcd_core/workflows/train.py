@@ -91,8 +91,8 @@ def finish(recorder: Recorder, encoder: Encoder, method: Method, state: weights.
         return
     is_classifier = method.probabilities(encoder.frozen[:2]) is not None
     if is_classifier and encoder.backbone is not None and encoder.site_effects is None:
-        backbone, run = encoder.backbone.with_tensors(weights.below(state, "backbone.")), recorder.run
-        seen = inference.probe(encoder.data, backbone, method, encoder.frozen_classes(recorder.k), probe_rows(run))
+        run = recorder.run
+        seen = inference.probe(encoder, weights.below(state, "backbone."), method, recorder.k, probe_rows(run))
         write_arrays(run.path / layout.PROBES, asdict(replace(seen, category=recorder.category_of[seen.category])))
     model = inference.model_of(encoder, method, recorder.category, recorder.category_of, embedding)
     recorder.finish(model, method.rule, serialised(state))

@@ -16,7 +16,7 @@ from gcd_core import GCDError
 from gcd_core.data import benchmarks
 from gcd_core.data.benchmarks import read_standard
 from gcd_core.data.source import Source
-from gcd_core.data.splits import labelled_half, read_split_file
+from gcd_core.data.splits import labelled_part, read_split_file
 
 RNG = np.random.default_rng(0)
 
@@ -41,8 +41,8 @@ def assert_same_pixels(root, theirs):
 
 
 def test_the_labelled_half_is_the_published_draw():
-    assert labelled_half(25_000)[:5].tolist() == [14149, 8946, 22378, 12162, 4879]
-    assert labelled_half(40_000)[:5].tolist() == [12836, 10913, 4214, 8198, 31403]
+    assert labelled_part(25_000)[:5].tolist() == [14149, 8946, 22378, 12162, 4879]
+    assert labelled_part(40_000)[:5].tolist() == [12836, 10913, 4214, 8198, 31403]
     assert [len(set(known)) for known in (benchmarks.CUB, benchmarks.CARS, benchmarks.AIRCRAFT)] == [100, 98, 50]
 
 

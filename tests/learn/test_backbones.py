@@ -12,7 +12,8 @@ from timm.models.vision_transformer import VisionTransformer
 import gcd_core
 from gcd_core import GCDError
 from gcd_core.data.dataset import TrainingSet
-from gcd_core.learn.backbone import cache, devices, views
+from gcd_core.data.source import Source
+from gcd_core.learn.backbone import cache, devices, int8, patching, views
 from gcd_core.learn.backbone.devices import ShrinkingBatches, choose_device, explaining_memory, pass_precision
 from gcd_core.learn.backbone.loading import IMAGENET, SHORT_NAMES, Backbone, load_backbone
 from gcd_core.learn.backbone.views import Camera
@@ -42,7 +43,7 @@ def test_pretrained_weights_load_strictly_and_see_colour(name, width):
 @pytest.mark.parametrize("name", ["dino", "dinov2", "clip"])
 def test_the_papers_architectures_fold_exactly(name):
     backbone = load_backbone(name, 112, "random")
-    torch.testing.assert_close(backbone.last_block()(backbone.trunk(PIXELS)), backbone(PIXELS), atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(backbone.folded_tail()(backbone.trunk(PIXELS)), backbone(PIXELS), atol=1e-4, rtol=1e-3)
 
 
 def model_folder(folder, preprocessor=None, **config):
@@ -176,7 +177,7 @@ def test_a_local_file_must_hold_every_tensor(tmp_path):
 @pytest.mark.parametrize(("grid", "protected", "share"), [(14, 8, 0.5), (8, 4, 0.25), (16, 10, 1.0)])
 def test_sva_replaces_whole_patches_and_spares_the_centre(grid, protected, share):
     own, other = (np.full((224, 224, 3), value, np.uint8) for value in (0, 1))
-    patched = views.patched_view(own, other, grid, share, np.random.default_rng(0))
+    patched = patching.patched_view(own, other, patching.outside_centre(grid), share, np.random.default_rng(0))
     cells = patched.reshape(grid, 224 // grid, grid, -1).mean(axis=(1, 3))
     margin = (grid - protected) // 2
     assert set(cells.ravel()) == {0, 1}
@@ -184,10 +185,19 @@ def test_sva_replaces_whole_patches_and_spares_the_centre(grid, protected, share
     assert cells.sum() == round(share * (grid**2 - protected**2))
 
 
+def test_attention_calls_the_scene_background_and_spares_the_garment():
+    """In the shortcuts set, the garment lies within the middle four of eight patches a side."""
+    sources = Source("shortcuts").load().training.sources[:32]
+    pixels = np.stack([Camera(112, "centre").clean(source) for source in sources])
+    found = load_backbone("dinov2-small", 112).backgrounds(pixels, by_attention=True)
+    assert found[:, patching.outside_centre(8)].mean() > 0.8
+    assert found[:, 3:5, 3:5].mean() < 0.05
+
+
 def test_a_partner_is_of_another_class_if_there_is_one():
     rng = np.random.default_rng(0)
-    assert {views.partner(0, np.array([0] * 99 + [1]), rng) for _ in range(20)} == {99}
-    assert views.partner(2, np.zeros(5), rng) == 2
+    assert {patching.partner(0, np.array([0] * 99 + [1]), rng) for _ in range(20)} == {99}
+    assert patching.partner(2, np.zeros(5), rng) == 2
 
 
 @pytest.mark.parametrize(
@@ -274,13 +284,28 @@ def test_int8_follows_float32_and_an_image_is_independent_of_its_batch(design):
     assert Backbone(model, 32, IMAGENET).fingerprint == before
 
 
-def test_int8_has_a_cache_of_its_own_and_is_refused_where_it_is_unfaithful(monkeypatch):
+def test_int8_has_a_cache_of_its_own_and_gives_way_to_float32_where_it_is_unfaithful(monkeypatch, caplog):
     backbone, data = load_backbone("test_vit", 32, "random"), TrainingSet([], [], np.empty(0), None)
-    made = [cache.TrunkPasses(data, backbone, Camera(32, "whole"), False, silent, int8) for int8 in (False, True)]
+    made = [cache.TrunkPasses(data, backbone, Camera(32, "whole"), False, silent, on) for on in (False, True)]
     assert [each.cache.folder.name.split("-")[2] for each in made] == ["float32", "int8"]
     monkeypatch.setattr("gcd_core.learn.backbone.int8.Int8Blocks.forward", lambda self, tokens: -tokens)
-    with pytest.raises(GCDError, match="int8"):
-        backbone.in_int8()
+    assert backbone.in_int8() is backbone
+    assert "runs in float32" in caplog.text
+
+
+def test_int8_evens_out_a_channel_that_dwarfs_the_others():
+    torch.manual_seed(0)
+    model = VisionTransformer(32, 8, embed_dim=32, depth=3, num_heads=2, num_classes=0)
+    for block in model.blocks:
+        for norm, layer in ((block.norm1, block.attn.qkv), (block.norm2, block.mlp.fc1)):
+            layer.weight.data *= 20
+            norm.weight.data[0], layer.weight.data[:, 0] = 300, layer.weight.data[:, 0] / 300
+    backbone = Backbone(model, 32, IMAGENET)
+    pixels, blocks = np.ascontiguousarray(PIXELS[:, :32, :32]), list(model.blocks[:-1])
+    plain, quick = backbone._quantised(blocks), backbone.in_int8()
+    assert isinstance(quick.model.blocks[0], int8.Int8Blocks)
+    cosines = [torch.cosine_similarity(each(pixels), backbone(pixels)).min() for each in (plain, quick)]
+    assert cosines[0] < 0.98 < 0.995 < cosines[1]
 
 
 def test_the_measured_models_are_pinned_and_others_are_not(monkeypatch):

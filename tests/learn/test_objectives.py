@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 from gcd_core.learn.methods.base import Batch, Task
 from gcd_core.learn.methods.selex import level_sizes
 from gcd_core.learn.registry import resolve
+from gcd_core.learn.trainer import draw_batches
 from tests.support import blobs
 
 POINTS, _, LABELS = blobs(per_class=6, width=8, noise=0.3)
@@ -161,7 +162,7 @@ def test_cleargcd(base, sva, ssr):
 
 
 def test_a_third_view_learns_from_the_first_and_teaches_nothing():
-    model, two_views = run("cleargcd", ssr=False)
+    model, two_views = run("cleargcd", ssr=False, patched_view="third")
     patched = FEATURES[::-1][:7].copy()
     batch = Batch(torch.tensor(IDS), torch.tensor(FEATURES, requires_grad=True), torch.tensor(GIVEN), 9)
     terms = model.losses(replace(batch, third=torch.tensor(patched, requires_grad=True)))
@@ -170,6 +171,24 @@ def test_a_third_view_learns_from_the_first_and_teaches_nothing():
     strong = log_softmax(unit(patched) @ unit(model.last_layer.weight.detach().numpy()).T / 0.1, axis=1)
     expected = two_views | {"sva_consistency": (np.exp(weak) * (weak - strong)).sum() / 7}
     assert_terms({name: term.item() for name, term in terms.items()}, expected)
+
+
+def test_by_default_the_patched_view_is_the_second_one_in_half_of_each_loss():
+    model, patched = run("cleargcd", ssr=False)[0], FEATURES[::-1][:7].copy()
+    simgcd, plain = run("simgcd")
+    batch = Batch(torch.tensor(IDS), torch.tensor(FEATURES), torch.tensor(GIVEN), 9)
+    swapped = simgcd.losses(replace(batch, features=torch.tensor(np.vstack([FEATURES[:7], patched]))))
+    terms = model.losses(replace(batch, third=torch.tensor(patched)))
+    del terms["sva_consistency"]
+    expected = {name: (value + swapped[name].item()) / 2 for name, value in plain.items()}
+    assert_terms({name: term.item() for name, term in terms.items()}, expected)
+
+
+def test_selex_draws_57_percent_labelled_where_a_quarter_of_the_images_are():
+    labels = np.where(np.arange(1000) < 250, 0, -1)
+    share = resolve({"method": "selex", "hidden": 8}).build(Task(labels, 4, 8, True)).labelled_in_batch
+    drawn = draw_batches(labels, 200, 128, np.random.default_rng(0), share)
+    assert (drawn < 250).mean() == pytest.approx(250 / (250 + 750 * 0.25), abs=0.01)
 
 
 def test_selex():

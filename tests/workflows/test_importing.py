@@ -103,7 +103,7 @@ def test_simgcd_over_dinov2(registers, tmp_path):
     tokens = torch.cat([model.cls_token + model.pos_embed[:, :1], extra, patches], dim=1)
     expected = model.norm(model.blocks(tokens))[:, 0]
     torch.testing.assert_close(backbone(pixels), expected, atol=1e-4, rtol=1e-3)
-    torch.testing.assert_close(backbone.last_block()(backbone.trunk(pixels)), expected, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(backbone.folded_tail()(backbone.trunk(pixels)), expected, atol=1e-4, rtol=1e-3)
 
 
 class Code:

@@ -115,6 +115,7 @@ def test_k_above_the_feature_width_still_has_a_simplex(tmp_path):
         {"views": "fresh", "blocks": 2},
         {"views": "fresh", "method": "cleargcd", "base": "legogcd"},
         {"views": 1},
+        {"blocks": 2, "method": "cleargcd", "int8": True},
         {"blocks": 0, "method": "simgcd"},
         {"preset": "paper", "readout": "prototypes", "epochs": 6},
     ],

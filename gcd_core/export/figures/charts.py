@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.export.figures import style
-from gcd_core.export.palette import chart_colours
+from gcd_core.export.palette import chart_colours, shade
 
 COLLAPSE = {
     "nc1": "NC1: spread within classes ÷ between them",
@@ -34,6 +34,18 @@ def lines(series: Mapping[str, tuple[pd.Series, str]], y: str, height: int = 320
     chart = style.figure(traces, height, x, y, hovermode="x unified", showlegend=True, yaxis_hoverformat=".3~g")
     few = all(values.empty or values.index.max() <= 6 for values, _ in series.values())
     return chart.update_xaxes(dtick=1 if few else None)
+
+
+def bands(curves: Mapping[str, pd.DataFrame], y: str) -> go.Figure:
+    """Each curve's `mean` against the epoch, in a band of one `std`."""
+    colours = [shade(at) for at in range(len(curves))]
+    series = {name: (curve["mean"], colour) for (name, curve), colour in zip(curves.items(), colours, strict=True)}
+    chart = lines(series, y, height=400)
+    for curve, colour in zip(curves.values(), colours, strict=True):
+        edge = pd.concat([curve["mean"] + curve["std"], (curve["mean"] - curve["std"])[::-1]])
+        look = {"fill": "toself", "fillcolor": style.translucent(colour, 0.18), "mode": "none", "hoverinfo": "skip"}
+        chart.add_scatter(x=edge.index.tolist(), y=edge.tolist(), showlegend=False, **look)
+    return chart
 
 
 def accuracy(history: pd.DataFrame) -> go.Figure:
@@ -144,13 +156,13 @@ def old_against_new(table: pd.DataFrame, labels: Sequence[str], front: np.ndarra
 
 
 def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame) -> go.Figure:
-    """A line per `row` of ours, with a dot for each run and a diamond for each published figure."""
-    rows = ours["row"].unique().tolist()
+    """A line per `method` of ours, with a dot for each run and a diamond for each published figure."""
+    rows = ours["method"].unique().tolist()
     published = published[published["Method"].isin(rows)]
     dot = {"size": 11, "color": style.translucent(style.KNOWN, 0.7)}
     diamond = {"size": 13, "symbol": "diamond-open", "color": style.PALETTE[5], "line": {"width": 2}}
     sides = (
-        ("Ours", 100 * ours["all"], ours["row"], "seed " + ours["seed"].astype(str), dot),
+        ("Ours", 100 * ours["all"], ours["method"], "seed " + ours["seed"].astype(str), dot),
         ("Published", published["All"], published["Method"], published["Source"], diamond),
     )
     traces = [
@@ -167,6 +179,29 @@ def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame) -> go.Figure
     ]
     order = {"categoryorder": "array", "categoryarray": rows[::-1]}
     return style.figure(traces, 100 + 32 * len(rows), "All: accuracy on the unlabelled photos (%)", yaxis=order)
+
+
+def start_own_and_common(runs: pd.DataFrame) -> go.Figure:
+    """A line per method of `Comparison.runs`, with a mark for each run at epoch 0, at the end, and read out alike."""
+    marks = {
+        "start": ("At epoch 0", {"color": style.GREY}),
+        "all": ("Its own result", {"color": style.translucent(style.KNOWN, 0.7)}),
+        "common": ("Common read-out", {"color": style.PALETTE[5], "symbol": "diamond-open", "line": {"width": 2}}),
+    }
+    names = [style.plain(name, 200) for name in runs["method"]]
+    traces = [
+        go.Scatter(
+            x=(100 * runs[key].astype(float)).tolist(),
+            y=names,
+            name=name,
+            mode="markers",
+            marker={"size": 11, **look},
+            hovertemplate="%{x:.1f}%",
+        )
+        for key, (name, look) in marks.items()
+    ]
+    order = {"type": "category", "categoryorder": "array", "categoryarray": list(dict.fromkeys(names))[::-1]}
+    return style.figure(traces, 130 + 36 * len(set(names)), "All: accuracy on the unlabelled images (%)", yaxis=order)
 
 
 def grid(table: pd.DataFrame, y: str, x: str) -> go.Figure:

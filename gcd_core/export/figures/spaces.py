@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -25,27 +25,54 @@ def simplex(vertices: np.ndarray) -> go.Figure:
     return style.figure([*edges, lines, _corners(vertices)], 400, scene=scene, showlegend=False)
 
 
-def still_maps(
-    titles: Sequence[str], frames: np.ndarray, prototypes: np.ndarray, member: np.ndarray, names: Sequence[str]
-) -> go.Figure:
-    """t-SNE frames side by side, as vector graphics. Classes are named while they are few."""
-    colours, few = [style.GREY, *style.class_colours(len(names), [])], len(names) <= len(style.PALETTE)
-    across = min(len(frames), 2 if len(frames) == 4 else 3)
-    down = -(-len(frames) // across)
-    layout: dict[str, Any] = {"showlegend": few, "legend": {"y": 0, "yanchor": "top"}}
-    chart = style.figure([], down * (640 // across + 40) + 90, **layout)
-    chart.set_subplots(down, across, subplot_titles=titles, horizontal_spacing=0.02, vertical_spacing=0.12 / down)
-    for at, (points, corners) in enumerate(zip(frames, prototypes, strict=True)):
-        dot = {"size": 2 + 4 / across, "opacity": 0.7}
-        clouds = [
-            _scatter(points[member == index], name=style.plain(name), mode="markers", marker={"color": colour, **dot})
-            for index, (name, colour) in enumerate(zip(["no class", *names], colours, strict=True), -1)
-            if (member == index).any()
-        ]
-        for trace in [*clouds, _corners(corners, size=(4 + 10 / across) / (1 if few else 2))]:
-            chart.add_trace(trace | {"showlegend": not at}, at // across + 1, at % across + 1)
-        chart.update_yaxes(scaleanchor=f"x{at + 1 if at else ''}", row=at // across + 1, col=at % across + 1)
-    return chart.update_xaxes(visible=False).update_yaxes(visible=False)
+class Cloud(NamedTuple):
+    name: str
+    """Empty for one that the legend leaves out."""
+    colour: str
+    points: np.ndarray
+
+
+class StillMap(NamedTuple):
+    title: str
+    clouds: Sequence[Cloud]
+    prototypes: np.ndarray
+    names: Sequence[str]
+    """Of the prototypes, or none if they are too many."""
+
+
+def still_maps(panels: Sequence[StillMap], middle: tuple[float, float], reach: float) -> go.Figure:
+    """t-SNE maps side by side, each showing the square that `reach`es from the `middle`."""
+    across = min(len(panels), 2 if len(panels) == 4 else 3)
+    down = -(-len(panels) // across)
+    chart = style.figure([], down * (min(640, 780 // across) + 30) + 60, showlegend=True).set_subplots(down, across)
+    in_legend = {""}
+    for at, panel in enumerate(panels):
+        traces = []
+        for name, colour, points in panel.clouds:
+            dot = {"size": 2 + 4 / across, "opacity": 0.8, "color": colour}
+            is_new = name not in in_legend
+            traces.append(_scatter(points, name=style.plain(name, 30), mode="markers", marker=dot, showlegend=is_new))
+            in_legend.add(name)
+        traces.append(
+            _corners(panel.prototypes, (4 + 10 / across) / (1 if panel.names else 2)) | {"showlegend": not at}
+        )
+        if panel.names:
+            has_room = _apart(panel.prototypes, reach * across * np.array([0.2, 0.04]))
+            texts = [style.plain(name, 24) for name, fits in zip(panel.names, has_room, strict=True) if fits]
+            traces.append(_scatter(panel.prototypes[has_room], mode="text", text=texts, textposition="middle right"))
+        axis, place = f"x{at + 1 if at else ''}", {"row": at // across + 1, "col": at % across + 1}
+        chart.add_traces(traces, rows=place["row"], cols=place["col"]).update_yaxes(scaleanchor=axis, **place)
+        chart.add_annotation(name=axis, text=panel.title, x=middle[0], y=middle[1] + reach, showarrow=False, **place)
+    x, y = ([centre - reach, centre + reach] for centre in middle)
+    return chart.update_xaxes(visible=False, range=x).update_yaxes(visible=False, range=y)
+
+
+def _apart(points: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Mark the points that have no earlier marked one within `room` on both axes."""
+    kept = np.zeros(len(points), bool)
+    for at, point in enumerate(points):
+        kept[at] = not (np.abs(points[kept] - point) < room).all(axis=1).any()
+    return kept
 
 
 def _scatter(points: np.ndarray, **options: Any) -> Any:

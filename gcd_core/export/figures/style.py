@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from gcd_core.export.palette import GREY, GRID, INK, PALETTE
+from gcd_core.export.palette import GREY, GRID, INK, PALETTE, shade
 
 KNOWN, NOVEL = "#0072B2", "#E69F00"
 KINDS = {"known": KNOWN, "novel": NOVEL}
@@ -62,8 +62,8 @@ def named_axis(names: Sequence[str]) -> dict[str, Any]:
 def class_colours(count: int, focus: Sequence[int]) -> list[str]:
     """As in the player: each class has its own colour while they are few, and otherwise those in focus do."""
     if count <= len(PALETTE) or not focus:
-        return [PALETTE[index % len(PALETTE)] for index in range(count)]
-    return [PALETTE[list(focus).index(index) % len(PALETTE)] if index in focus else GREY for index in range(count)]
+        return list(map(shade, range(count)))
+    return [shade(list(focus).index(index)) if index in focus else GREY for index in range(count)]
 
 
 def translucent(colour: str, opacity: float) -> str:

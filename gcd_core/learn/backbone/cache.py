@@ -24,7 +24,9 @@ from gcd_core.data.dataset import TrainingSet
 from gcd_core.errors import GCDError, option
 from gcd_core.learn.backbone.devices import Network, ShrinkingBatches, pass_precision, rank_and_count
 from gcd_core.learn.backbone.loading import Backbone
-from gcd_core.learn.backbone.views import Augment, Camera, augmented, partner, patched_view, view_rng
+from gcd_core.learn.backbone.patching import FITTED_ON, Background, outside_centre, partner, patched_view
+from gcd_core.learn.backbone.views import Augment, Camera, augmented, view_rng
+from gcd_core.settings.schema import Patching
 from gcd_core.support.files import cache_home, digest, write_bytes
 from gcd_core.support.progress import Progress
 
@@ -109,7 +111,9 @@ class TrunkPasses:
     def cache(self) -> Cache:
         backbone = self.backbone
         precision = "int8" if self._int8 else str(pass_precision(backbone.mean.device)).removeprefix("torch.")
-        return Cache(cache_home() / f"{backbone.fingerprint}-{backbone.build}-{precision}-{VERSION}", self.with_tokens)
+        tail = f"-{backbone.tail}-blocks" if backbone.tail > 1 else ""
+        name = f"{backbone.fingerprint}-{backbone.build}{tail}-{precision}-{VERSION}"
+        return Cache(cache_home() / name, self.with_tokens)
 
     @cached_property
     def network(self) -> Backbone:
@@ -129,19 +133,37 @@ class TrunkPasses:
         """The untrained backbone's output for views that are in the cache."""
         return torch.stack(self.cache.rows(keys, "features"))
 
-    def patched(self, number: int, classes: np.ndarray, share: float) -> list[str]:
-        """SVA's views, each patched from one image of another class."""
-        contents, framed = self.data.contents, self._framed
-        rngs = [view_rng(content, number, 1) for content in contents]
-        partners = [partner(row, classes, rng) for row, rng in enumerate(rngs)]
+    def patched(self, number: int, classes: np.ndarray, patching: Patching) -> list[str]:
+        """SVA's views, each patched from one image of another class.
+
+        The background is found in the clean views' tokens, so those views are patched, and every second one flipped.
+        """
+        contents, framed, share = self.data.contents, self._framed, patching.share
+        partners = [partner(row, classes, view_rng(content, number, 1)) for row, content in enumerate(contents)]
+        found = self._backgrounds() if patching.by_attention and self.with_tokens else None
+        shared = None if found is None else found & found[partners]
         keys = [digest(framed[row], framed[other], f"{number} {share}") for row, other in enumerate(partners)]
+        if shared is not None:
+            keys = [digest(key, mask.tobytes()) for key, mask in zip(keys, shared, strict=True)]
 
         def draw(row: int) -> np.ndarray:
-            own, other = (self._draw(index, number + 1) for index in (row, partners[row]))
-            return patched_view(own, other, self.backbone.grid, share, view_rng(contents[row], number, 2))
+            own, other = (self._draw(index, number + 1 if shared is None else 0) for index in (row, partners[row]))
+            background = outside_centre(self.backbone.grid) if shared is None else shared[row]
+            view = patched_view(own, other, background, share, view_rng(contents[row], number, 2))
+            return view if shared is None or number % 2 else view[:, ::-1]
 
         self._fill({key: partial(draw, row) for row, key in enumerate(keys)}, f"{LOOKING}, patched copy {number + 1}")
         return keys
+
+    def _backgrounds(self) -> np.ndarray:
+        """(n, grid, grid) The background of each clean view, by the untrained backbone."""
+        rows, backbone = self.cache.rows(self.plain(0), "tokens"), self.backbone
+
+        def batch(start: int) -> Tensor:
+            return torch.stack(rows[start : start + FITTED_ON]).to(backbone.mean)
+
+        background = Background.fit(backbone.folded_tail(), batch(0), backbone.grid)
+        return np.concatenate([background.of(batch(start)) for start in range(0, len(rows), FITTED_ON)])
 
     def augmented(self, number: int, augment: Augment) -> list[str]:
         """A method's own views. They are keyed by their pixels, so any change in its code or settings is seen."""
@@ -190,7 +212,7 @@ class TrunkPasses:
         if not self.with_tokens:
             return {"features": self._run(self.network, pixels)}
         tokens = self._run(self.network.trunk, pixels).half()
-        return {"tokens": tokens, "features": self.backbone.last_block()(tokens.float())}
+        return {"tokens": tokens, "features": self.backbone.folded_tail()(tokens.float())}
 
     def _check_disk(self, count: int) -> None:
         folder = self.cache.folder

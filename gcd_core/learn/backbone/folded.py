@@ -1,4 +1,4 @@
-"""The last ViT block, computed for the class token alone and without projecting any other token.
+"""The last ViT blocks, computed for the class token alone and without projecting any other token.
 
 With standardised tokens x_j, LayerNorm gives g * x_j + b, and for one head with query q:
 
@@ -36,38 +36,75 @@ def can_fold(model: Any) -> bool:
 
 def pack_tokens(tokens: Tensor, eps: float) -> Tensor:
     """The raw class token, for the residual path, followed by every token standardised."""
-    return torch.cat([tokens[:, :1], F.layer_norm(tokens, tokens.shape[-1:], eps=eps)], dim=1)
+    return torch.cat([tokens[:, :1], standardised(tokens, eps)], dim=1)
 
 
-class FoldedBlock(nn.Module):
-    """Maps packed tokens to the backbone's feature vector. The final LayerNorm stays frozen, as in the papers."""
+def standardised(tokens: Tensor, eps: float) -> Tensor:
+    return F.layer_norm(tokens, tokens.shape[-1:], eps=eps)
 
-    def __init__(self, block: nn.Module, final_norm: nn.Module) -> None:
+
+class FoldedTail(nn.Module):
+    """Maps packed tokens to the backbone's feature vector. The final LayerNorm stays frozen, as in the papers.
+
+    For several blocks, each later one's standardised input follows in the packed tokens. Only the class token passes
+    through the trained blocks, and it attends to tokens that the untrained ones made. For one block that is exact.
+    """
+
+    def __init__(self, blocks: Sequence[nn.Module], final_norm: nn.Module) -> None:
         super().__init__()
-        self.block: Any = copy.deepcopy(block).requires_grad_(True)
+        self.blocks: Any = nn.ModuleList(map(FoldedBlock, blocks))
         self.final_norm = copy.deepcopy(final_norm).requires_grad_(False)
 
     def forward(self, packed: Tensor | Sequence[Tensor]) -> Tensor:
         """`packed` is a batch, or float16 rows of the cache on the CPU, which are then never joined into one."""
-        block, attn = self.block, self.block.attn
-        if isinstance(packed, Tensor):
-            start, mixed = packed[:, 0], self.attention(packed) @ packed[:, 1:]
+        return self.final_norm(self._class_token(packed, len(self.blocks)))
+
+    def attention_map(self, packed: Tensor, grid: int) -> Tensor:
+        """The last block's attention to the patches, as a mean over the heads: batch × grid × grid."""
+        last = len(self.blocks) - 1
+        attention = self.blocks[last].attention(self._class_token(packed, last), packed[:, self._span(packed, last)])
+        return attention.mean(dim=1)[:, -(grid**2) :].unflatten(1, (grid, grid))
+
+    def _class_token(self, packed: Tensor | Sequence[Tensor], blocks: int) -> Tensor:
+        """After so many blocks."""
+        x = packed[:, 0] if isinstance(packed, Tensor) else torch.stack([row[0] for row in packed]).float()
+        for number, block in enumerate(self.blocks[:blocks]):
+            span = self._span(packed, number)
+            x = block(x, packed[:, span] if isinstance(packed, Tensor) else [row[span] for row in packed])
+        return x
+
+    def _span(self, packed: Tensor | Sequence[Tensor], number: int) -> slice:
+        """Where the tokens that enter one block lie."""
+        count = (len(packed[0]) - 1) // len(self.blocks)
+        return slice(1 + number * count, 1 + (number + 1) * count)
+
+
+class FoldedBlock(nn.Module):
+    """A trainable copy of a block, which moves the class token `x` by attending to standardised `tokens`."""
+
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block: Any = copy.deepcopy(block).requires_grad_(True)
+
+    def forward(self, x: Tensor, tokens: Tensor | Sequence[Tensor]) -> Tensor:
+        block = self.block
+        if isinstance(tokens, Tensor):
+            mixed = self.attention(x, tokens) @ tokens
         else:
-            start, standardised = torch.stack([row[:2] for row in packed]).float().unbind(dim=1)
-            mixed = _AttendInPieces.apply(self._probe(standardised), packed)
+            mixed = _AttendInPieces.apply(self._probe(x), tokens)
         mixed = mixed * block.norm1.weight + block.norm1.bias
         values = torch.einsum("bhd,hed->bhe", mixed, self._projection(2)).flatten(1) + self._bias(2)
-        x = start + block.ls1(attn.proj(values))
-        return self.final_norm(x + block.ls2(block.mlp(block.norm2(x))))
+        x = x + block.ls1(block.attn.proj(values))
+        return x + block.ls2(block.mlp(block.norm2(x)))
 
-    def attention(self, packed: Tensor) -> Tensor:
+    def attention(self, x: Tensor, tokens: Tensor) -> Tensor:
         """The class token's attention: batch × heads × tokens."""
-        return (self._probe(packed[:, 1]) @ packed[:, 1:].mT).softmax(dim=-1)
+        return (self._probe(x) @ tokens.mT).softmax(dim=-1)
 
-    def _probe(self, class_token: Tensor) -> Tensor:
+    def _probe(self, x: Tensor) -> Tensor:
         """Per head, the vector whose dot product with a standardised token is that token's score."""
         norm, attn = self.block.norm1, self.block.attn
-        query = torch.einsum("bd,hed->bhe", class_token * norm.weight + norm.bias, self._projection(0))
+        query = torch.einsum("bd,hed->bhe", norm(x), self._projection(0))
         query = (query.flatten(1) + self._bias(0)).view_as(query) * attn.scale
         return torch.einsum("bhe,hed->bhd", query, self._projection(1)) * norm.weight
 
@@ -90,7 +127,7 @@ class _AttendInPieces(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, probe: Tensor, rows: Sequence[Tensor]) -> Tensor:
-        attention, mixed = probe.new_empty(*probe.shape[:2], len(rows[0]) - 1), probe.new_empty(probe.shape)
+        attention, mixed = probe.new_empty(*probe.shape[:2], len(rows[0])), probe.new_empty(probe.shape)
         for piece, tokens in _pieces(rows):
             attention[piece] = (probe[piece] @ tokens.mT).softmax(dim=-1)
             mixed[piece] = attention[piece] @ tokens
@@ -113,4 +150,4 @@ def _pieces(rows: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
     for start in range(0, len(rows), len(slots)):
         piece = list(rows[start : start + len(slots)])
         torch._foreach_copy_(slots[: len(piece)], piece)
-        yield slice(start, start + len(piece)), buffer[: len(piece), 1:]
+        yield slice(start, start + len(piece)), buffer[: len(piece)]

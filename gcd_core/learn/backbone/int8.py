@@ -3,6 +3,7 @@
 Each image goes through alone and on one thread, so its result depends on no other image and on no thread count.
 """
 
+import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -35,6 +36,26 @@ def _is_plain(block: Any) -> bool:
     if not all(isinstance(extra, nn.Identity) for extra in extras) or getattr(block.attn, "gate", None) is not None:
         return False
     return isinstance(block.norm1, nn.LayerNorm) and type(block.mlp.act).__name__ in _GELUS
+
+
+@torch.no_grad()
+def evened_out(blocks: Sequence[Any], tokens: Tensor) -> list[Any]:
+    """Copies that compute the same, but round better, judging by these input `tokens`.
+
+    One channel that is a hundred times the others leaves those a step or two of the integers. SmoothQuant (Xiao et
+    al., 2023) moves half of each channel's scale from the LayerNorm's output into the next layer's weights.
+    """
+    copies = copy.deepcopy(list(blocks))
+    for block in copies:
+        between = tokens + block.ls1(block.attn(block.norm1(tokens)))
+        for norm, layer, given in ((block.norm1, block.attn.qkv, tokens), (block.norm2, block.mlp.fc1, between)):
+            largest = norm(given).abs().amax(dim=(0, 1)), layer.weight.abs().amax(dim=0)
+            scale = (largest[0].clamp(min=1e-4) / largest[1].clamp(min=1e-4)).sqrt()
+            layer.weight.mul_(scale)
+            for tensor in norm.parameters():
+                tensor.div_(scale)
+        tokens = between + block.ls2(block.mlp(block.norm2(between)))
+    return copies
 
 
 class Int8Blocks(nn.Module):

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 import timm
 import torch
-from PIL import Image
 from timm.models import vision_transformer
 from torch import Tensor, nn
 
+from gcd_core.data.benchmarks import sample_photos
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.learn.backbone import int8, weights
-from gcd_core.learn.backbone.folded import FoldedBlock, can_fold, pack_tokens
+from gcd_core.learn.backbone.devices import ShrinkingBatches
+from gcd_core.learn.backbone.folded import FoldedTail, can_fold, pack_tokens, standardised
+from gcd_core.learn.backbone.patching import Background, outside_centre
+from gcd_core.learn.backbone.views import Camera
 from gcd_core.settings.schema import Settings
 from gcd_core.support import hub
 from gcd_core.support.files import allowed, digest, read_json
@@ -28,6 +31,7 @@ SHORT_NAMES = {
     "dinov2-small": "facebook/dinov2-small",
     "dino": "vit_base_patch16_224.dino",
     "dinov2": "facebook/dinov2-base",
+    "dinov2-registers": "vit_base_patch14_reg4_dinov2.lvd142m",
     "siglip": "google/siglip-base-patch16-224",
     "clip": "vit_base_patch16_clip_quickgelu_224.openai",
 }
@@ -38,8 +42,8 @@ _SIGLIP_DEFAULTS = {"patch_size": 16, "hidden_size": 768, "intermediate_size": 3
 _SIGLIP_DEFAULTS |= {"num_hidden_layers": 12, "num_attention_heads": 12}
 _ACTIVATIONS: dict[str, Any] = {"gelu": None, "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh"}
 _ACTIVATIONS |= {name: name for name in ("quick_gelu", "relu", "silu")}
-_MIN_INT8_COSINE = 0.9
-"""The least cosine between an image's features in int8 and in float32. The tested backbones are above 0.98."""
+_MIN_INT8_COSINE = 0.988
+"""The least mean cosine between features in int8 and in float32. A photo and its mirror image have about 0.985."""
 log = logging.getLogger(__name__)
 
 _IMAGE_SIZES = range(28, 1025)
@@ -51,12 +55,14 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, model: Any, size: int, statistics: dict[str, Any], text_model: str = "") -> None:
+    def __init__(self, model: Any, size: int, statistics: dict[str, Any], text_model: str = "", tail: int = 1) -> None:
         super().__init__()
         self.model: Any = model.requires_grad_(False)
         self.size, self.statistics = size, statistics
         self.text_model = text_model
         """For SigLIP, the model whose text tower shares its space."""
+        self.tail = tail
+        """The last blocks, which can train on cached tokens. The trunk is what comes before them."""
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(statistics[name]).view(3, 1, 1) * 255, persistent=False)
         self.eval()
@@ -75,7 +81,7 @@ class Backbone(nn.Module):
         """What one view's tokens take in the cache."""
         if not self.foldable:
             return 0
-        return 2 * int(self.model.embed_dim * (self.grid**2 + self.model.num_prefix_tokens + 1))
+        return 2 * int(self.model.embed_dim * (self.tail * (self.grid**2 + self.model.num_prefix_tokens) + 1))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -97,14 +103,31 @@ class Backbone(nn.Module):
         return self.model(self._normalised(pixels))
 
     def trunk(self, pixels: np.ndarray) -> Tensor:
-        """The input of the last block, in the form that `FoldedBlock` reads."""
+        """The input of each block of the tail, in the form that `FoldedTail` reads."""
         model = self.model
-        tokens = model.norm_pre(model._pos_embed(model.patch_embed(self._normalised(pixels))))
-        return pack_tokens(model.blocks[:-1](tokens), model.blocks[-1].norm1.eps)
+        tokens, eps = model.blocks[: -self.tail](self._embedded(pixels)), model.blocks[-1].norm1.eps
+        parts = [pack_tokens(tokens, eps)]
+        for block in model.blocks[-self.tail : -1]:
+            tokens = block(tokens)
+            parts.append(standardised(tokens, eps))
+        return torch.cat(parts, dim=1)
 
-    def last_block(self) -> FoldedBlock:
-        """A trainable copy of the last block."""
-        return FoldedBlock(self.model.blocks[-1], self.model.norm)
+    def folded_tail(self) -> FoldedTail:
+        """A trainable copy of the tail."""
+        return FoldedTail(self.model.blocks[-self.tail :], self.model.norm)
+
+    def with_tail(self, blocks: int) -> "Backbone":
+        """The same model, cut before its last `blocks`."""
+        if blocks == self.tail:
+            return self
+        return Backbone(self.model, self.size, self.statistics, self.text_model, blocks).to(self.mean.device)
+
+    def backgrounds(self, pixels: np.ndarray, by_attention: bool) -> np.ndarray:
+        """(n, grid, grid) The patches that SVA may replace in a batch of views. Only a plain ViT has an attention."""
+        if not (by_attention and self.foldable):
+            return np.tile(outside_centre(self.grid), (len(pixels), 1, 1))
+        tokens = ShrinkingBatches(self.mean.device, self.size)(self.trunk, pixels)
+        return Background.fit(self.folded_tail(), tokens, self.grid).of(tokens)
 
     def takes_int8(self, settings: Settings) -> bool:
         on_cpu = self.mean.device.type == "cpu"
@@ -112,22 +135,37 @@ class Backbone(nn.Module):
 
     @torch.no_grad()
     def in_int8(self) -> "Backbone":
-        """A stand-in for passes without gradients, whose blocks before the last work in integers."""
-        *frozen, last = self.model.blocks
-        shared = {id(tensor): tensor for tensor in self.model.parameters()}
-        model = copy.deepcopy(self.model, shared)
-        model.blocks = nn.Sequential(int8.Int8Blocks(frozen), last)
-        quick = Backbone(model, self.size, self.statistics, self.text_model)
-        sample = np.asarray(Image.radial_gradient("L").resize((self.size, self.size)).convert("RGB"))[None].copy()
-        if torch.cosine_similarity(quick(sample), self(sample)) < _MIN_INT8_COSINE:
-            raise GCDError(f"This backbone's features change too much in 8 bits. Add {option('int8', False)}.")
-        return quick
+        """A stand-in for passes without gradients, whose blocks before the last work in integers.
+
+        It is checked on three photos. If its features stray, it is made more carefully, or else not at all.
+        """
+        photos = np.stack([Camera(self.size, "whole").clean(each) for each in sample_photos(3)])
+        exact, blocks = self(photos), list(self.model.blocks[:-1])
+        for is_careful in (False, True):
+            quick = self._quantised(int8.evened_out(blocks, self._embedded(photos)) if is_careful else blocks)
+            if (cosine := float(torch.cosine_similarity(quick(photos), exact).mean())) >= _MIN_INT8_COSINE:
+                return quick
+        log.warning(f"This backbone runs in float32, since int8 changes its features (to a cosine of {cosine:.3f}).")
+        return self
 
     def with_tensors(self, tuned: weights.State) -> "Backbone":
         """A copy with some tensors replaced."""
         model = copy.deepcopy(self.model)
         weights.load_strictly(model, model.state_dict() | tuned, "The run's model")
-        return Backbone(model, self.size, self.statistics).to(self.mean.device)
+        return Backbone(model, self.size, self.statistics, tail=self.tail).to(self.mean.device)
+
+    def _quantised(self, blocks: list[Any]) -> "Backbone":
+        """With these in place of all blocks but the last. The input of each block of the tail stays within reach."""
+        cut = len(blocks) + 1 - self.tail
+        stretches = filter(None, [blocks[:cut], *([block] for block in blocks[cut:])])
+        model = copy.deepcopy(self.model, {id(tensor): tensor for tensor in self.model.parameters()})
+        model.blocks = nn.Sequential(*map(int8.Int8Blocks, stretches), self.model.blocks[-1])
+        return Backbone(model, self.size, self.statistics, self.text_model, self.tail)
+
+    def _embedded(self, pixels: np.ndarray) -> Tensor:
+        """The input of the first block."""
+        model = self.model
+        return model.norm_pre(model._pos_embed(model.patch_embed(self._normalised(pixels))))
 
     def _normalised(self, pixels: np.ndarray) -> Tensor:
         return (torch.from_numpy(pixels).to(self.mean.device).permute(0, 3, 1, 2) - self.mean) / self.std
@@ -151,7 +189,10 @@ def load_backbone(name: str, size: int, weights_file: str = "") -> Backbone:
             model = _timm_model(name, size, pretrained=not weights_file)
             statistics = timm.data.resolve_model_data_config(model)
     if weights_file not in ("", "random"):
-        load_weights(model, weights.read_file(allowed(Path(weights_file))), weights_file)
+        place, state = weights.backbone_in(weights.read_file(allowed(Path(weights_file))), model)
+        load_weights(model, state, weights_file)
+        if place:
+            log.warning(f"The backbone is '{place}' in {weights_file}. Its other tensors are not used.")
     return Backbone(model, size, statistics, text_model)
 
 

@@ -16,9 +16,6 @@ from gcd_core.settings.schema import Framing
 CROP = 0.875
 """A crop covers this share of a side: 224 of 256 pixels."""
 
-CENTRE = 8 / 14
-"""SVA leaves this share of each side, in the middle, untouched."""
-
 Augment = Callable[[Image.Image], Image.Image]
 _GLOBAL_GENERATORS = threading.Lock()
 
@@ -83,26 +80,3 @@ def augmented(view: np.ndarray, augment: Augment, rng: np.random.Generator) -> n
     if not isinstance(image, Image.Image):
         raise GCDError(f"`augment` returned a {type(image).__name__}. Return a PIL image; it is normalised later.")
     return np.array(image.convert("RGB").resize(view.shape[:2], Image.Resampling.BICUBIC))
-
-
-def partner(row: int, classes: np.ndarray, rng: np.random.Generator) -> int:
-    """A random row of another class; the row itself if there is none, so that patching changes nothing."""
-    for other in rng.integers(len(classes), size=8):
-        if classes[other] != classes[row]:
-            return int(other)
-    others = np.flatnonzero(classes != classes[row])
-    return int(rng.choice(others)) if len(others) else row
-
-
-def patched_view(
-    view: np.ndarray, partner: np.ndarray, grid: int, share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """SVA (ClearGCD's Eq. 6): `share` of the patches outside the centre come from `partner`."""
-    margin = max(1, round(grid * (1 - CENTRE) / 2))
-    outside = np.ones((grid, grid), dtype=bool)
-    outside[margin:-margin, margin:-margin] = False
-    candidates = np.flatnonzero(outside)
-    replaced = np.zeros(grid * grid, dtype=bool)
-    replaced[rng.choice(candidates, round(share * len(candidates)), replace=False)] = True
-    cell = np.arange(len(view)) * grid // len(view)
-    return np.where(replaced.reshape(grid, grid)[cell][:, cell, None], partner, view)

@@ -1,7 +1,9 @@
 """Read weight files without running code, translate them to timm's names, and load them strictly."""
 
+import argparse
 import pickle
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +58,7 @@ def read_file(path: Path) -> dict[str, Any]:
     try:
         if path.suffix == ".safetensors":
             return dict(safetensors.torch.load_file(path))
-        with torch.serialization.safe_globals(_numpy_scalars()):
+        with torch.serialization.safe_globals([*_numpy_scalars(), argparse.Namespace]):
             content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
@@ -73,6 +75,42 @@ def read_file(path: Path) -> dict[str, Any]:
 def below(state: State, prefix: str) -> State:
     """The tensors whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
+
+
+def backbone_in(content: dict[str, Any], model: nn.Module) -> tuple[str, State]:
+    """Find `model`'s tensors in a training checkpoint, such as one of solo-learn, lightly or timm.
+
+    The result is where they were found, and the tensors under `model`'s names. Among several copies, a teacher or
+    a moving average comes first, and the momentum encoder of a contrastive method last, as their authors evaluate them.
+    """
+    tensors, wanted = dict(_flattened(content)), model.state_dict().keys()
+    children = [name for name, _ in model.named_children()]
+    prefixes = {name[: dot.end()] for name in tensors for dot in re.finditer(r"\.", name)}
+    first = next(iter(wanted))
+    starts = [first, re.sub(r"^\w+", lambda top: str(children.index(top[0])) if top[0] in children else top[0], first)]
+    starts.append("embeddings.cls_token")  # In transformers' names.
+
+    def named(prefix: str) -> State:
+        """lightly's examples wrap a network's layers in a Sequential, which numbers them."""
+        numbers = {str(number): child for number, child in enumerate(children)}
+        parts = ((name.partition("."), tensor) for name, tensor in below(tensors, prefix).items())
+        return {numbers.get(top, top) + dot + rest: tensor for (top, dot, rest), tensor in parts}
+
+    def preference(prefix: str) -> tuple[int, bool, bool, str]:
+        is_teacher, is_momentum = (bool(re.search(words, prefix)) for words in ("teacher|_ema", r"momentum|_k\."))
+        return len(wanted - named(prefix).keys()), not is_teacher, is_momentum, prefix
+
+    found = [prefix for prefix in ("", *prefixes) if any(prefix + start in tensors for start in starts)]
+    best = min(found, key=preference, default="")
+    return best.rstrip("."), named(best)
+
+
+def _flattened(content: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    for name, value in content.items():
+        if isinstance(value, Tensor):
+            yield f"{prefix}{name}", value
+        elif isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
 
 
 def from_transformers(state: State) -> State:

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from gcd_core.cluster import params
-from gcd_core.cluster.fit import fit, refit
 from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import nearest_centre
@@ -20,10 +19,10 @@ from gcd_core.cluster.outcomes import Readout, Round
 from gcd_core.learn.methods.base import Task, to_numpy
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.settings import schema
-from gcd_core.settings.schema import Epochs, Share
+from gcd_core.settings.schema import Epochs
 
 _LARGE = 20_000
-_OF_CLUSTERING = {"clustering", "preview", "weighing", "duplicates", "whitening"}
+_OF_CLUSTERING = {"clustering", "balancing", "preview", "weighing", "duplicates", "whitening"}
 
 
 class Auto(NCGCD):
@@ -39,7 +38,7 @@ class Auto(NCGCD):
         """Passes over the images. With 0 nothing trains. The other settings of the training then have no effect."""
         k_estimator: Literal["communities", "frozen", "paper"] = "communities"  # type: ignore[assignment]
         """How K is estimated: with the categories, in all backbones and views; or as for the other methods."""
-        clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"  # type: ignore[assignment]
+        clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"
         """The clustering: communities of any sizes, or one of NC-GCD's in the same space."""
         warmup: Epochs = Field(5, description=NCGCD.Settings.by_name()["warmup"].description)
         least_steps: int = Field(8, ge=1, le=10_000)
@@ -52,8 +51,6 @@ class Auto(NCGCD):
         """Weigh the backbones by how clearly the images cluster in each, instead of equally."""
         duplicates: bool = True
         """Count the frames of one visit, and other near-duplicates, as one image."""
-        frozen_share: Share = 0.5
-        """The frozen features' weight in the clustering, against the trained embedding's."""
         whitening: bool = True
         """Discount the directions in which an image's views differ, its neighbours, or one known class's images."""
 
@@ -68,12 +65,11 @@ class Auto(NCGCD):
             return super().idle() if self.epochs else dict.fromkeys(of_training, "with no epochs nothing trains")
 
     settings: Settings
+    clusters_tuned_features = False  # New images are placed in the frozen space, with the embedding beside it.
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task, settings)
         self._is_last = False
-        self.sorted: CategoryModel | None = None
-        """The latest clustering. It starts as that of the frozen features, or else of the first that are observed."""
         self._bank_size = min(self._bank_size, params.GRAPH_NODES)
         if settings.readout == "clusters":
             kind = "communities" if settings.clustering == "communities" else self.rule
@@ -93,12 +89,7 @@ class Auto(NCGCD):
         return Readout(z, nearest_centre(z, centres), to_numpy(self.frame))
 
     def cluster(self, features: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        chosen = params.Params.of(self.settings.as_dict() | {"k": self.task.k})
-        if self.sorted is None:
-            self.sorted = fit([to_numpy(features)[:, None]], self.task.labels, chosen)
-        if self._trained:
-            self.sorted = refit(self.sorted, to_numpy(self.embedding), chosen)
-        return self.sorted.points, self.sorted.category
+        return self.cluster_beside_frozen(features)
 
     def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:
         if self.sorted is None or self.settings.readout != "clusters":

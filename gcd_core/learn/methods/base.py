@@ -94,6 +94,8 @@ class Method(nn.Module):
     """Whether `backbone` may name several."""
     rule = "semi-supervised k-means"
     """How predictions are made, in a few words."""
+    labelled_in_batch = 0.5
+    """The share of a batch that has a label, on average."""
 
     class Settings(TrainedSettings):
         """A method adds its own, with defaults, in a subclass of the same name."""

@@ -17,6 +17,7 @@ from gcd_core.settings.schema import Epochs, Patching, Share, Weight
 
 class ClearGCD(LegoGCD):
     title = "ClearGCD"
+    paper = LegoGCD.paper | {"patched_view": "third", "mask": "centre", "patch_share": 0.5}
 
     class Settings(LegoGCD.Settings):
         base: Literal["simgcd", "legogcd"] = "simgcd"
@@ -31,20 +32,27 @@ class ClearGCD(LegoGCD):
         """Shortcut suppression: pull images to a known class's mean, or push them from all such means."""
         ssr_ramp: Epochs = 5
         """Epochs over which SSR's weight rises from 0."""
-        patched_view: Literal["third", "second"] = "third"
-        """SVA's view only learns from a weak one; or it is the second view in every loss, and so teaches too."""
-        patch_share: Share = 0.5
-        """Share of the patches outside the centre that SVA replaces."""
+        patched_view: Literal["both", "second", "third"] = "both"
+        """SVA's view is the second view in half of each loss, or in all of it; or it only learns from the first."""
+        mask: Literal["attention", "centre"] = "attention"
+        """The background is what the backbone's attention marks as such; or, as published, all but the centre."""
+        patch_share: Share = 1.0
+        """Share of the background's patches that SVA replaces."""
         patched_views: int = Field(1, ge=1, le=64)
         """Cached patched views per image."""
 
         @property
         def patching(self) -> Patching | None:
-            return Patching(self.patch_share, self.patched_views, self.patched_view == "third") if self.sva else None
+            is_third, by_attention = self.patched_view != "second", self.mask == "attention"
+            return Patching(self.patch_share, self.patched_views, is_third, by_attention) if self.sva else None
 
         def idle(self) -> dict[str, str]:
             idle = {} if self.base == "legogcd" else dict.fromkeys(["delta", "ler_weight"], "the base is simgcd")
-            idle |= {} if self.sva else dict.fromkeys(["patched_view", "patch_share", "patched_views"], "sva is off")
+            idle |= (
+                {}
+                if self.sva
+                else dict.fromkeys(["patched_view", "mask", "patch_share", "patched_views"], "sva is off")
+            )
             return idle | ({} if self.ssr else dict.fromkeys(["beta", "ssr_ramp"], "ssr is off"))
 
     settings: Settings
@@ -72,8 +80,12 @@ class ClearGCD(LegoGCD):
         if settings.base == "legogcd":
             terms["local_entropy"] = self.local_entropy_loss(logits, batch)
         if settings.sva:  # Eq. 7, which also does the job of LegoGCD's dual-view term.
-            weak, second = logits.chunk(2)
-            patched = second if batch.third is None else self.last_layer(self.adapter(batch.third))
+            weak = logits.chunk(2)[0]
+            h_patched = h.chunk(2)[1] if batch.third is None else self.adapter(batch.third)
+            patched = self.last_layer(h_patched)
+            if settings.patched_view == "both":  # A weak view reads the background, so it cannot be the only teacher.
+                pair = self.simgcd_losses(torch.cat([h.chunk(2)[0], h_patched]), torch.cat([weak, patched]), batch)
+                terms |= {name: (terms[name] + term) / 2 for name, term in pair.items()}
             terms["sva_consistency"] = view_consistency(torch.cat([weak, patched]))
         elif settings.base == "legogcd":
             terms["dual_view"] = self.dual_view_loss(logits)

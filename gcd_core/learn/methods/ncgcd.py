@@ -7,11 +7,14 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from gcd_core.cluster.fit import fit, refit, sort_tuned
 from gcd_core.cluster.geometry import group_means, nearest_etf, normalise, simplex_etf
-from gcd_core.cluster.kmeans import Clustering, cluster, most_confident
+from gcd_core.cluster.kmeans import cluster, most_confident
 from gcd_core.cluster.matching import match_classes, match_rounds
+from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.neighbours import nearest_centre
 from gcd_core.cluster.outcomes import Readout, Round
+from gcd_core.cluster.params import Params
 from gcd_core.learn.losses import etf_alignment
 from gcd_core.learn.methods.base import Batch, Task, to_numpy
 from gcd_core.learn.methods.cms import CMS
@@ -60,8 +63,12 @@ class NCGCD(CMS):
         """Contrastive epochs before alignment starts."""
         rotate_frame: bool = True
         """Turn the ETF onto the cluster centres before alignment starts."""
-        clustering: Clustering = "ss-ward"
-        """The clustering of each round: Ward, Ward that respects the labels, or semi-supervised k-means."""
+        clustering: Literal["communities", "ward", "ss-ward", "ss-kmeans"] = "communities"
+        """The clustering of each round: `auto`'s, Ward, Ward that respects the labels, or semi-supervised k-means."""
+        balancing: bool = True
+        """With K given, let `auto`'s clustering even out the sizes, if the labels show that the classes are even."""
+        frozen_share: Share = 0.5
+        """The frozen features' weight against the trained ones', where that clustering reads both."""
         readout: Literal["clusters", "prototypes"] = "clusters"
         """Predict by clustering the embeddings, or by the nearest prototype."""
 
@@ -76,6 +83,8 @@ class NCGCD(CMS):
             of_alignment = ["alpha", "gamma", "T", "unsupervised_alignment", "supervised_alignment"]
             if self.epochs <= self.warmup:
                 idle |= dict.fromkeys([*of_alignment, "beta"], "the run ends within the warm-up")
+            if self.clustering != "communities":
+                idle["balancing"] = f"the clustering is {self.clustering}"
             if not self.beta:
                 idle |= dict.fromkeys(of_alignment, "beta is 0")
             return idle
@@ -88,10 +97,13 @@ class NCGCD(CMS):
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__(task, settings)
-        self.rule = "nearest prototype" if settings.readout == "prototypes" else f"{settings.clustering} clustering"
+        kind = "auto's" if settings.clustering == "communities" else settings.clustering
+        self.rule = "nearest prototype" if settings.readout == "prototypes" else f"{kind} clustering"
         self.register_buffer("frame", torch.from_numpy(simplex_etf(task.k, self.width, settings.seed)))
         for name in ("targets", "confident_targets", "labelled_targets"):
             self.register_buffer(name, torch.full((len(task.labels),), -1))
+        self.sorted: CategoryModel | None = None
+        """`auto`'s model of the frozen features, or else of the first that are observed, for its clustering."""
         self._trained = False
         self._clusters: np.ndarray | None = None
 
@@ -150,11 +162,38 @@ class NCGCD(CMS):
         if self.settings.readout == "prototypes":
             return Readout(z, nearest, frame)
         clusters = self._clusters
-        if clusters is None:  # This epoch had no round.
+        if self.clusters_tuned_features:  # Tuning on the known classes blurs some novel ones that were apart before.
+            _, clusters = sort_tuned(
+                self.start_of(features), to_numpy(features), self.params, self.settings.frozen_share
+            )
+        elif clusters is None:  # This epoch had no round.
             _, clusters = self.cluster(features)
         return Readout(z, match_rounds(clusters, nearest, self.task.k)[clusters], frame)
 
     def cluster(self, features: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """The points that are clustered, and their clusters. A random head says nothing, so at first it is left out."""
-        points = to_numpy(self.embedding) if self._trained else normalise(to_numpy(features))
-        return points, cluster(self.settings.clustering, points, self.task.labels, self.task.k, self.settings.seed)
+        settings, task = self.settings, self.task
+        if settings.clustering != "communities":
+            points = to_numpy(self.embedding) if self._trained else normalise(to_numpy(features))
+            return points, cluster(settings.clustering, points, task.labels, task.k, settings.seed)
+        if self.clusters_tuned_features:  # The embedding would only repeat the last round's clusters.
+            return sort_tuned(self.start_of(features), to_numpy(features), self.params, frozen_share=0)
+        return self.cluster_beside_frozen(features)
+
+    def cluster_beside_frozen(self, features: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """`auto`'s clustering of the frozen features, with the embedding beside them once it is trained."""
+        self.sorted = self.start_of(features)
+        if self._trained:
+            self.sorted = refit(self.sorted, to_numpy(self.embedding), self.params)
+        return self.sorted.points, self.sorted.category
+
+    def start_of(self, features: Tensor) -> CategoryModel:
+        return self.sorted or fit([to_numpy(features)[:, None]], self.task.labels, self.params)
+
+    @property
+    def clusters_tuned_features(self) -> bool:
+        return self.settings.clustering == "communities" and self._trained and self.task.backbone_trains
+
+    @property
+    def params(self) -> Params:
+        return Params.of(self.settings.as_dict() | {"k": self.task.k})

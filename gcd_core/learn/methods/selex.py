@@ -48,6 +48,8 @@ class SelEx(Method):
         self.adapter = nn.Identity() if task.backbone_trains else Adapter(task.width, settings.hidden)
         self.head = BottleneckHead(task.width, settings.hidden, settings.outputs)
         self.levels: list[Level] = []
+        # Its authors weigh an unlabelled image by the labelled share of all images. On CUB this gives 57%.
+        self.labelled_in_batch = 1 / (1 + float((task.labels < 0).mean()))
 
     def embed(self, features: Tensor) -> Tensor:
         return F.normalize(self.adapter(features))
