@@ -17,7 +17,14 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
     "cleargcd": {
         "SimGCD": SIMGCD,
         "ClearGCD": CLEARGCD,
-        "ClearGCD, second view patched": CLEARGCD | {"patched_view": "second"},
+        "ClearGCD, the patched view teaches nothing": CLEARGCD | {"patched_view": "third"},
+        "ClearGCD, the paper's mask": CLEARGCD | {"mask": "centre", "patch_share": 0.5},
+    },
+    "ncgcd": {
+        "ss-kmeans": {"method": "ss-kmeans"},
+        "NC-GCD": NCGCD,
+        "β = 0": NCGCD | {"beta": 0},
+        "Ward": NCGCD | {"clustering": "ss-ward"},
     },
     "views": {"2": NCGCD, "16": NCGCD | {"views": 16}, "fresh": NCGCD | {"views": "fresh"}},
 }

@@ -39,23 +39,23 @@ _CROPPED = {"framing": "centre"}
 _NCGCD = _CROPPED | {"method": "ncgcd", "epochs": 24, "T": 4, "clustering": "ward", "lr": 0.003, "warmup": 0}
 _NCGCD |= {"frames": 15}
 _PHOTOS = _CROPPED | {"method": "ncgcd", "epochs": 12, "clustering": "ward", "lr": 0.005, "warmup": 0}
-_CLEARGCD = {"method": "cleargcd", "patched_view": "second"}  # The reading that does most against this shortcut.
+_CLEARGCD = {"method": "cleargcd"}
 RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "photos": ("demo-photos", _PHOTOS | {"frames": 15}),
     "ncgcd": ("demo", _NCGCD),
     "ncgcd-no-scm": ("demo", _NCGCD | {"scm": False}),
-    "shortcuts-simgcd": ("shortcuts", _CROPPED | {"method": "simgcd"}),
-    "shortcuts-cleargcd": ("shortcuts", _CROPPED | _CLEARGCD),
+    "shortcuts-simgcd": ("shortcuts", {"method": "simgcd"}),
+    "shortcuts-cleargcd": ("shortcuts", _CLEARGCD),
 }
 _DEMO_GRIDS = ["alpha=0.4,0.8 beta=1,3,6,30", "alpha=0.02,0.1,1", "beta=0,300", "T=1,5,100", "gamma=0,1", "k=8,9,11,12"]
 _FIELD_GRIDS = ["alpha=0.1,0.8 beta=0.3,3,30", "alpha=0.4,1", "beta=0,300", "T=5,100"]
-_FIELD = {"method": "ncgcd", "image_size": 84, "views": 12, "epochs": 20}
-# With no warm-up, as in the paper, the first clusters are the frozen features' poor ones, so that α and T matter.
-_GROCERY = {"method": "ncgcd", "image_size": 112, "int8": True, "warmup": 0, "hidden": 512}
+_WARD = _CROPPED | {"method": "ncgcd", "clustering": "ss-ward"}
+_FIELD = _WARD | {"image_size": 84, "views": 12, "epochs": 20}
+_GROCERY = {"method": "ncgcd", "image_size": 112, "int8": True}
 SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
     "photos": ("demo-photos", _PHOTOS, ["alpha=0.2,0.8 beta=1,3", "alpha=1", "beta=0,10", "T=1,100"]),
     "grocery": ("grocery", _GROCERY, ["alpha=0.2,0.8 beta=1,3", "alpha=0.05,1", "beta=0,10", "T=1,5,100"]),
-    "ncgcd": ("demo", {"method": "ncgcd"}, _DEMO_GRIDS),
+    "ncgcd": ("demo", _WARD, _DEMO_GRIDS),
     "cleargcd": ("shortcuts", _CLEARGCD, ["alpha=0.5,1 beta=0,0.1,1", "alpha=2"]),
     "butterflies": ("butterflies", _FIELD, _FIELD_GRIDS),
     "bloodcells": ("bloodcells", _FIELD, _FIELD_GRIDS),
@@ -151,7 +151,7 @@ def sweeps(work: Path, field: Path | None, only: str | None) -> None:
         source = Source(data)
         if field and data in FIELD_KNOWN:
             source = Source(str(field / data), known_classes=FIELD_KNOWN[data])
-        cells = [cell for grid in grids for cell in expand_grid(parse_grid(grid.split()), SEEDS, _CROPPED | settings)]
+        cells = [cell for grid in grids for cell in expand_grid(parse_grid(grid.split()), SEEDS, settings)]
         done = run_sweep(common.reader(source.load()), cells, work / f"sweep-{name}", ProgressBars())
         _replace(done.path, DEMO / "sweeps" / name, "runs")
         write_json(DEMO / "sweeps" / name / layout.SWEEP, done.manifest | {"origin": done.origin | {"data": data}})

@@ -40,6 +40,7 @@ VARIANTS: dict[str, tuple[Callable[[Collection], Collection], dict[str, Any]]] =
     "equal weights": (lambda part: part, {"weighing": False}),
     "no whitening": (lambda part: part, {"whitening": False}),
     "no grouping of visits": (lambda part: part, {"duplicates": False}),
+    "no balancing": (lambda part: part, {"balancing": False}),
     "Ward for the tree": (lambda part: part, {"clustering": "ss-ward"}),
 }
 """The default, and the default with one change to its features or its parameters."""

@@ -98,7 +98,9 @@ def other_run(label: str, names: Sequence[str], applies: Callable[[Run], bool]) 
     with suppress(GCDError):
         if wanted and wanted not in (*names, run_name()) and applies(library.open_run(wanted)):
             names = [*names, wanted]
-    return controls.select(label, "with", {name: library.title(name) for name in names}, width=380)
+    chosen = controls.select(label, "with", {name: library.title(name) for name in names}, width=380)
+    st.caption(plain(describe(library.open_run(chosen))))
+    return chosen
 
 
 def epoch() -> float | None:

@@ -113,7 +113,7 @@ def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch, capsys):
 
     own = ["--add", f"{ROOT}/examples/my_method.py:MyMethod"]
     assert table(tmp_path / "t", "--seeds=1", *own)["method"].tolist() == [*paper.ROWS, "My method"]
-    assert all(title in (tmp_path / "t/table.tex").read_text() for title in ("SelEx", "My method", "common read-out"))
+    assert all(title in (tmp_path / "t/table.tex").read_text() for title in ("SelEx", "My method", "NC-GCD, no SCM"))
     trained, alone = [], train.train_alone
     monkeypatch.setattr(train, "train_alone", lambda *given: trained.append(given[1].settings.seed) or alone(*given))
     table(tmp_path / "t", "--seeds=2", "--rows", "NC-GCD", "NC-GCD, no SCM")
@@ -137,9 +137,10 @@ def test_a_claim_is_judged_by_gains_paired_by_seed(gains, verdict, printed):
     """Student's t for two degrees of freedom is 4.303, so a deviation of 1 gives ±2.48."""
     without = [("NC-GCD, no SCM", seed, 0.6 + seed / 10) for seed in (2, 1, 0, 3)]
     with_it = [("NC-GCD", seed, 0.6 + seed / 10 + gain / 100) for seed, gain in enumerate(gains)]
-    claims = reproduction.claims(pd.DataFrame(without + with_it, columns=["row", "seed", "all"]).assign(old=0, new=0))
+    runs = pd.DataFrame(without + with_it, columns=["method", "seed", "all"]).assign(old=0, new=0, common=0.5)
+    claims = reproduction.claims(runs)
     assert reproduction.claims_as_printed(claims).to_numpy().tolist() == [
-        ["SCM helps", "All", printed, "+5.4", verdict]
+        ["SCM helps", "All", printed, "+0.0 (+0.0 to +0.0)", "+5.4", verdict]
     ]
     assert ("lies inside" in claims["evidence"][0]) == (verdict == "Shows")
 

@@ -29,11 +29,13 @@ def results(runs: dict[str, Run]) -> None:
     if not first.has_truth:
         st.info(_NO_TRUTH)
         return
-    if controls.segments("Runs", "among", {"two": "These two", "split": "All on this split"}) == "two":
+    split, among = split_of(first), {"two": "These two", "split": "All on the first one's split"}
+    if any(split_of(run) != split for run in runs.values()):
+        del among["two"]
+    if controls.segments("Runs", "among", among) == "two":
         chosen = list(runs.values())
         found = library.derived(lambda *_: Comparison({name: [run] for name, run in runs.items()}), *chosen)
     else:
-        split = split_of(first)
         chosen = [first, *library.runs_where(lambda run: run.finished and split_of(run) == split).values()]
         found = library.derived(lambda *each: Comparison(by_method(each)), *chosen)
     chart(charts.start_own_and_common(found.runs), f"Each mark is one run. {COMMON_READOUT}", "comparison")

@@ -26,8 +26,8 @@ def views(runs: dict[str, Run]) -> None:
         st.markdown(f"True class: **{plain(lead.manifest.classes[lead.truth[rows[at]]])}**")
     show([library.derived(lambda *_: blocks.probed(runs, at), lead, *runs.values(), at)])
     st.caption(
-        "ClearGCD's semantic view alignment (SVA) swaps patches around the centre for another "
-        "class's, and trains the prediction to stay as it is on the weak view, a plain crop. Bright areas are where "
+        "ClearGCD's semantic view alignment (SVA) swaps an image's background for another "
+        "class's, and trains the prediction to be the same as on the weak view, a plain crop. Bright areas are where "
         "the last block's class token attends."
     )
 

@@ -11,6 +11,7 @@ from gcd_app.text import plain
 from gcd_app.widgets import Point, chart, table
 from gcd_core import jobs
 from gcd_core.analysis import tradeoffs
+from gcd_core.analysis.overview import departures
 from gcd_core.cli import commands
 from gcd_core.data.benchmarks import BUNDLED
 from gcd_core.data.source import Source
@@ -47,9 +48,10 @@ def describe(sweep: Sweep) -> str:
     data = _FIELD_SETS.get(data, data) if sweep.path.is_relative_to(assets()) else data
     data += ", scored on held-out labels" if sweep.origin.get("hold_out") else ""
     done = f"{sweep.history['cell'].nunique()} of {counted(len(sweep.cells), 'run')} done"
-    return plain(
-        f"{methods} on {data} · {done} · {counted(seeds, 'seed')}" + f" on each of {splits} splits" * (splits > 1)
-    )
+    parts = [f"{methods} on {data}", done, counted(seeds, "seed") + f" on each of {splits} splits" * (splits > 1)]
+    one_of_each = {cell["method"]: cell for cell in sweep.cells.values()}
+    parts += [departures(cell, sweep.method_info(method), sweep.varied) for method, cell in one_of_each.items()]
+    return plain(" · ".join(filter(None, parts)))
 
 
 def one_setting(sweep: Sweep) -> None:

@@ -1,9 +1,16 @@
 """Runs in a line or a row."""
 
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
 from gcd_core.evaluate.measures import SCORES
 from gcd_core.runs.reader import Run
+from gcd_core.settings.catalogue import MethodInfo
+
+_DESCRIBED_OR_IDLE = ("k", "seed", "device", "record", "frames", "map_points", "cache_gb", "preview")
 
 
 def describe(run: Run) -> str:
@@ -15,7 +22,19 @@ def describe(run: Run) -> str:
         f"K = {run.k} categories ({origin_of_k(run)})",
         f"seed {run.settings['seed']}",
     ]
+    if run.manifest.input in ("images", "vectors") and not run.is_preview:
+        parts += filter(None, [departures(run.settings, run.method_info)])
     return " · ".join(["Preview", *parts] if run.is_preview else parts)
+
+
+def departures(settings: Mapping[str, Any], method: MethodInfo, without: Collection[str] = ()) -> str:
+    """Such as "differs from NC-GCD's defaults in epochs = 24, lr = 0.003", or nothing. `without` are left out."""
+    changed = [
+        f"{name} = {Path(value).name if name == 'weights' else value}"
+        for name, value in settings.items()
+        if name not in (*_DESCRIBED_OR_IDLE, *without) and method.defaults.get(name, value) != value
+    ]
+    return f"differs from {method.title}'s defaults in {', '.join(changed)}" if changed else ""
 
 
 def origin_of_k(run: Run) -> str:

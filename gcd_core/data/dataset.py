@@ -100,7 +100,8 @@ class Listing:
     def copy(self) -> "Listing":
         """One that can be labelled and split apart from this one. The images and vectors are shared."""
         parts: dict[str, Any] = {name: copy.copy(value) for name, value in vars(self).items()}
-        return Listing(**parts | {"items": [copy.copy(item) for item in self.items]})
+        parts["items"] = [copy.copy(item) for item in self.items]
+        return Listing(**parts)
 
 
 @dataclass(frozen=True)

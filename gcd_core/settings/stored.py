@@ -26,6 +26,7 @@ BEFORE: dict[str, Any] = {
     "patched_view": "second",
     "balancing": False,
     "mask": "centre",
+    "frozen_share": 0.5,
 }
 """For each setting added since format 1, the value that behaves as the runs that lack it did."""
 

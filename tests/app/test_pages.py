@@ -89,13 +89,13 @@ def test_every_view_of_a_run_draws_or_explains(run):
 def test_every_view_of_a_sweep(sweep):
     apps = every_tab("tradeoffs", sweep=sweep)
     assert not any(app.error or app.warning for app in apps)
-    assert all(re.search("effect|trade|chance", app.main.markdown[0].value) for app in apps[:3])
+    assert all(re.search("effect|trade|chance", app.main.markdown[0].value) for app in (apps[0], *apps[2:4]))
 
 
 def test_the_papers_page_keeps_ours_and_published_apart_and_judges_every_claim():
     beside, claims = every_tab("papers")
     ours = beside.dataframe[0].value.set_index("Method")
-    runs = pd.read_csv(ROOT / "assets/demo/cub.csv").query("row == 'NC-GCD'")["all"]
+    runs = pd.read_csv(ROOT / "assets/demo/cub.csv").query("method == 'NC-GCD'")["all"]
     assert ours.at["NC-GCD", "All"] == f"{100 * runs.mean():.1f} ± {100 * runs.std():.1f}"
     assert (ours.at["NC-GCD", "Published All"], ours.at["SimGCD", "Published All"]) == ("87.9", "71.5 and 74.9")
     assert sum("-badge[" in each.value for each in claims.markdown) == len(CLAIMS)

@@ -73,6 +73,8 @@ def test_hidden_labels_refuse_balancing_where_the_sizes_alone_would_allow_it(mon
 
 def test_of_a_large_set_a_sample_is_balanced_and_the_rest_follow(monkeypatch):
     monkeypatch.setattr("gcd_core.cluster.params.GRAPH_NODES", 100)
+    monkeypatch.setattr("gcd_core.cluster.sightings.find_clouds", lambda *given: None)
+    monkeypatch.setattr("gcd_core.cluster.placing.find_clouds", lambda *given: None)
     points, truth, labels = fine_grained([150] * 8)
     model = fitting.fit([points[:, None]], labels, Params(k=8))
-    assert (model.estimate.balanced, model.k, score(model.category, truth, labels) > 0.85) == (True, 8, True)
+    assert (model.estimate.balanced, model.k, score(model.category, truth, labels) > 0.9) == (True, 8, True)

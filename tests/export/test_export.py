@@ -7,10 +7,9 @@ from PIL import Image
 
 import gcd_core
 from gcd_core.cli import main
-from gcd_core.export import files, sweeps
+from gcd_core.export import maps, sweeps
 from gcd_core.export.figures import style
 from gcd_core.support.text import to_csv, to_latex
-from tests.browser import require_browser
 from tests.support import ROOT
 
 
@@ -49,10 +48,9 @@ def test_the_gif_glides_through_the_epochs(run, tmp_path):
 
 
 def test_a_figure_as_svg(run, tmp_path):
-    require_browser()
     content = exported(run, tmp_path / "map.svg").read_text()
-    assert content.startswith("<svg")
-    assert content.count('class="point"') >= 48
+    assert "<svg" in content[:400]
+    assert content.count("<use ") >= 48
 
 
 def test_what_cannot_be_exported_is_explained(run, tmp_path, refusal):
@@ -84,7 +82,6 @@ def test_sweeps_export_as_one_table_with_the_best_in_bold(tmp_path, refusal):
 
 
 def test_a_sweeps_figures(tmp_path, refusal):
-    require_browser()
     folder = ROOT / "assets/demo/sweeps/ncgcd"
     assert main(["export", str(folder), "--what=beta", f"--out={tmp_path}/a.svg"]) == 0
     assert "the weight of ETF alignment" in (tmp_path / "a.svg").read_text()
@@ -100,11 +97,10 @@ def test_a_notebook_gets_the_player_and_names_stay_text(run):
 
 
 def test_maps_of_chosen_epochs_as_one_pdf(run, tmp_path, refusal):
-    require_browser()
     content = exported(run, tmp_path / "maps.pdf", "--epochs=0, 3").read_bytes()
     assert content.startswith(b"%PDF") and b"/Subtype /Image" not in content
-    figure = files.maps(run, [0, 3])
+    figure = maps.maps(run, [0, 3], maps.View())
     assert [title.text for title in figure.layout.annotations] == ["Epoch 0", "Epoch 3"]
-    assert sum(len(trace.x) for trace in figure.data) == 2 * (48 + 4)
+    assert sum(len(trace.x) for trace in figure.data if trace.mode == "markers") == 2 * (48 + 4)
     assert "from 0 to 3" in refusal("export", run.path, "--out", tmp_path / "a.pdf", "--epochs=0,9")
     assert "End --out in .pdf" in refusal("export", run.path, "--out", tmp_path / "a.csv", "--epochs=0")

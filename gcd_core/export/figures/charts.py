@@ -1,6 +1,7 @@
 """Measures against epochs, accuracy against settings, bars and histograms."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -183,7 +184,7 @@ def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame) -> go.Figure
 
 def start_own_and_common(runs: pd.DataFrame) -> go.Figure:
     """A line per method of `Comparison.runs`, with a mark for each run at epoch 0, at the end, and read out alike."""
-    marks = {
+    marks: dict[str, tuple[str, dict[str, Any]]] = {
         "start": ("At epoch 0", {"color": style.GREY}),
         "all": ("Its own result", {"color": style.translucent(style.KNOWN, 0.7)}),
         "common": ("Common read-out", {"color": style.PALETTE[5], "symbol": "diamond-open", "line": {"width": 2}}),

@@ -48,7 +48,7 @@ _STYLE_IN_USE = threading.Lock()
 def printed(chart: go.Figure, suffix: str) -> bytes:
     """The file of a figure, as .pdf, .svg or .png. Text stays text in PDF and SVG."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    style = _STYLE | {"font.family": [name for name in _FONTS if name in installed] + ["sans-serif"]}
+    style: dict[Any, Any] = _STYLE | {"font.family": [name for name in _FONTS if name in installed] + ["sans-serif"]}
     stream = io.BytesIO()
     with _STYLE_IN_USE, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -73,7 +73,7 @@ def _as_matplotlib(chart: go.Figure) -> Figure:
 
     handles = [handle for axes in panels.values() for handle in axes.get_legend_handles_labels()[0]]
     if handles and (layout.showlegend or (layout.showlegend is None and len(handles) > 1)):
-        names = [handle.get_label().strip() for handle in handles]
+        names = [str(handle.get_label()).strip() for handle in handles]
         across = max(1, 100 // (max(map(len, names)) + 7))
         legend = figure.legend(handles, names, loc="outside upper left", ncols=across)
         for handle in legend.get_lines():
@@ -129,7 +129,9 @@ def _scatter(axes: Any, trace: Any, usual: str, rows: Sequence[str] | None) -> N
         inks = np.broadcast_to(trace.textfont.color or INK, len(x))
         side, shift = ("left", 6) if trace.textposition == "middle right" else ("center", 0)
         for *place, text, ink in zip(x, y, trace.text, inks, strict=True):
-            style = {"color": str(ink), "ha": side, "va": "center", "fontsize": 8}
+            style: dict[str, Any] = {"color": str(ink), "ha": side, "va": "center", "fontsize": 8}
+            if shift:  # Beside a point, it lies on other points.
+                style["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1}
             axes.annotate(_text(text), place, (shift, 0), textcoords="offset points", **style)
 
 

@@ -13,6 +13,8 @@ CENTRE = 8 / 14
 """The paper's mask leaves this share of each side, in the middle, untouched."""
 FITTED_ON = 256
 """The images from which the look of the background is learned."""
+_SMALLEST_OBJECT = 0.03
+"""An image with less foreground than this, such as a texture, is left whole. Patching would replace all of it."""
 
 
 class Background(NamedTuple):
@@ -44,7 +46,8 @@ class Background(NamedTuple):
         """(n, grid, grid) Whether each patch is background. A little smoothing closes holes in the objects."""
         scores = (packed[:, -(self.grid**2) :] @ self.direction).cpu().numpy().reshape(-1, self.grid, self.grid)
         smoothed = ndimage.gaussian_filter(scores, sigma=self.grid / 12, mode="nearest", axes=(1, 2))
-        return np.asarray(smoothed < self.threshold)
+        found = smoothed < self.threshold
+        return np.asarray(found & (found.mean(axis=(1, 2), keepdims=True) < 1 - _SMALLEST_OBJECT))
 
 
 def outside_centre(grid: int) -> np.ndarray:
