@@ -21,7 +21,6 @@ from gcd_core import Review
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
 from gcd_core.learn.registry import resolve
-from gcd_core.review import spot_check
 from gcd_core.runs.reader import Run
 from gcd_core.support.progress import silent
 from gcd_core.workflows.train import train_alone
@@ -116,14 +115,15 @@ def spot_checks(run: Run, count: int, size: int) -> Iterator[dict[str, float]]:
         person.answer(review, 2 * len(person.classes))
         for seed in range(count):
             review.answer({image: person.name(image) for image in review.spot_check(size, seed)})
-            check, truth = spot_check.evaluate(review.run.model, review.run.state), person.rights(review.run).mean()
+            check, truth = review.run.spot_check(), person.rights(review.run).mean()
             assert check is not None
+            estimate, low, high = check.accuracy
             sizes = check.counts["category"].map(person.truth.value_counts()).fillna(0)
             yield {
                 "Drawn": size,
-                "Holds the accuracy": check.low <= truth <= check.high,
-                "Width": check.high - check.low,
-                "Estimate less the truth": check.estimate - truth,
+                "Holds the accuracy": low <= truth <= high,
+                "Width": high - low,
+                "Estimate less the truth": estimate - truth,
                 "Holds a category's count": sizes.between(check.counts["low"], check.counts["high"]).mean(),
             }
             review.undo()

@@ -42,6 +42,7 @@ class _Step(BaseModel):
     category: str = ""
     into: str = ""
     count: int = 0
+    batch: int = 0
     step: str = ""
 
 
@@ -127,7 +128,7 @@ def _carry_out(review: Review, step: _Step) -> str:
         case "cut":
             review.cut(step.count)
         case "check" if not len(spot_check.waiting(log.state)):
-            review.spot_check(step.count)
+            review.spot_check(step.count, batch=step.batch or None)
         case "refine":
             since = [each for each in log.edits if each["revision"] > step.view.revision]
             job = jobs.job_for(library.home(), run.path / REFINED)

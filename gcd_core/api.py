@@ -19,8 +19,9 @@ import pandas as pd
 from gcd_core.analysis import columns
 from gcd_core.analysis import verdicts as analysis
 from gcd_core.analysis.comparison import Comparison, by_method
+from gcd_core.data.batch import Batch
 from gcd_core.data.dataset import Dataset, Listing, lined_up
-from gcd_core.data.source import Batch, Source, from_python
+from gcd_core.data.source import Source, from_python
 from gcd_core.errors import GCDError
 from gcd_core.runs.format import SWEEP
 from gcd_core.runs.reader import Run
@@ -30,6 +31,8 @@ from gcd_core.support.cache_budget import running_job
 from gcd_core.support.files import PathLike
 from gcd_core.support.progress import OnEpoch, Progress, silent
 from gcd_core.workflows import corrections
+from gcd_core.workflows.batches import read_batch
+from gcd_core.workflows.models import Model, read_model
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,8 @@ def discover(
     labels : sequence of length n, mapping, column name or path of a table, optional
     known_classes, split_file, split_seed, labelled_share, hide, hold_out, corrections : optional
         Which labels training sees, as in docs/interface.md.
+    model : path, optional
+        A .gcd file. The images are sorted into its names, and into new categories where they fit none.
     boxes, box_threshold, confounder : optional
         A file of boxes to sort instead of the frames, and a column or folder level to ignore, as in docs/objects.md.
     image_column, label_column, encoding, table_folder, class_level, unlabelled : optional
@@ -146,6 +151,26 @@ def open_run(path: PathLike) -> Run:
     return Run(path)
 
 
+def load_model(path: PathLike, *, device: str = "auto", backbone: str = "", weights: PathLike = "") -> Model:
+    """Load a .gcd file, which `Review.export` or `gcd-explorer export` wrote. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+    device : "auto", "cpu", "mps", "cuda" or "cuda:N"
+    backbone, weights : optional
+        The folder or the file, if the run had a local one. A model file holds no path.
+
+    Examples
+    --------
+    >>> Review(discover(features, labels=labels, k=3)).export("pets.gcd")
+    0
+    >>> load_model("pets.gcd").names
+    ['cat', 'dog', 'new 1']
+    """
+    return Model(*read_model(Path(path).expanduser(), {"backbone": backbone, "weights": weights}), device)
+
+
 def verdicts(run: Run | PathLike, epoch: int | None = None) -> pd.DataFrame:
     """Say what became of each true class, and why. The run needs true classes, as a benchmark has.
 
@@ -180,6 +205,9 @@ def predict(
     method: Any = None,
     device: str = "auto",
     progress: Progress = silent,
+    encoding: str | None = None,
+    image_column: str | None = None,
+    table_folder: Iterable[str] | str = (),
 ) -> pd.DataFrame:
     """Sort new images into a finished run's categories, under the names that the user gave them.
 
@@ -187,8 +215,8 @@ def predict(
     ----------
     run : Run or path
     images : anything that `discover` takes, such as features of shape (m, width)
-    boxes, box_threshold : optional
-        As for `discover`.
+    boxes, box_threshold, encoding, image_column, table_folder : optional
+        As for `discover`. The threshold, the encoding and the column are the run's own unless they are given.
     table : path, optional
         A table of the images' own columns, such as their site. It gives no labels.
     confounder : str, optional
@@ -199,7 +227,8 @@ def predict(
 
     Returns
     -------
-    DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score`, `fits_nothing` and their own columns
+    DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score`, `fits_nothing` and `confidence`
+        Their own columns follow.
 
     Examples
     --------
@@ -209,7 +238,8 @@ def predict(
     opened = _with_model(run)
     from gcd_core.workflows import predict as workflow
 
-    dataset = workflow.read_batch(opened, images, Batch(boxes, box_threshold, table), confounder, progress)
+    reading = _reading(confounder, encoding, image_column, table_folder)
+    dataset = read_batch(opened, images, Batch(boxes, box_threshold, table, **reading), progress)
     if dataset.frames:
         log.warning("\n".join(dataset.account))
     result = workflow.predict(opened, dataset, method, device, progress)
@@ -228,6 +258,9 @@ def add(
     method: Any = None,
     device: str = "auto",
     progress: Progress = silent,
+    encoding: str | None = None,
+    image_column: str | None = None,
+    table_folder: Iterable[str] | str = (),
 ) -> Run:
     """A new run with the images of `run`, as they are sorted now, and then `images`. Only those are encoded.
 
@@ -239,11 +272,12 @@ def add(
     ['cat', 'dog']
     """
     opened = _with_model(run)
-    from gcd_core.workflows import predict as workflow
+    from gcd_core.workflows import adding
 
-    batch = workflow.read_batch(opened, images, Batch(boxes, box_threshold, table), confounder, progress)
+    reading = _reading(confounder, encoding, image_column, table_folder)
+    batch = read_batch(opened, images, Batch(boxes, box_threshold, table, **reading), progress)
     with running_job():
-        return _checked(workflow.add(opened, batch, _folder(out).expanduser(), method, device, progress))
+        return _checked(adding.add(opened, batch, _folder(out).expanduser(), method, device, progress))
 
 
 def train_on(
@@ -254,11 +288,14 @@ def train_on(
     on_epoch: OnEpoch | None = None,
 ) -> Run:
     from gcd_core.learn.registry import resolve
+    from gcd_core.workflows.adding import start_from_model
     from gcd_core.workflows.train import train
 
     resolve(overrides)  # A mistyped setting should not wait for the images to be read.
     dataset = read()
     with running_job():
+        if "model" in dataset.origin:
+            return _checked(start_from_model(dataset, overrides, out.expanduser(), progress))
         return _checked(
             train(dataset, resolve(overrides, dataset.suggested), out.expanduser(), progress, on_epoch).path
         )
@@ -281,6 +318,11 @@ def _read(source: Source, listing: Listing | None, out: Path, progress: Progress
     dataset = corrections.load_to_sort(source, progress, out.expanduser(), listing)
     log.warning("\n".join(dataset.account))
     return dataset
+
+
+def _reading(confounder: str | None, encoding: str | None, image_column: object, folders: Any) -> dict[str, Any]:
+    column, folders = None if image_column is None else str(image_column), tuple(map(str, _listed(folders)))
+    return {"confounder": confounder, "encoding": encoding, "image_column": column, "table_folder": folders}
 
 
 def _checked(folder: Path) -> Run:

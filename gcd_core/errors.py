@@ -10,7 +10,20 @@ FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "de
 _OWN_FLAG = frozenset(
     {*FLAGS, "out", "grid", "seeds", "labels", "known_classes", "split_file", "hide", "hold_out", "corrections"}
     | {"image_column", "label_column", "encoding", "table_folder", "class_level", "unlabelled"}
-    | {"boxes", "box_threshold", "confounder", "table", "by", "what", "split_seed", "labelled_share", "against"}
+    | {
+        "boxes",
+        "box_threshold",
+        "confounder",
+        "table",
+        "by",
+        "what",
+        "split_seed",
+        "labelled_share",
+        "against",
+        "per",
+        "gap",
+        "model",
+    }
 )
 _on_command_line = ContextVar("on_command_line", default=False)
 

@@ -10,7 +10,12 @@ with shell.page("review", "Review"):
     columns.notice(run)
     if library.is_editable(run):
         refining.tools(run)
-        last = {"Spot check": questions.check, "Export": export.exports, "Add images": new_images.add}
+        last = {
+            "Check a class": search.one_class,
+            "Spot check": questions.check,
+            "Export": export.exports,
+            "Add images": new_images.add,
+        }
         drawers = {"Questions": questions.ask, **drawers, **last}
     else:
         steps.offer_copy(run)

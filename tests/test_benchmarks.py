@@ -113,7 +113,7 @@ def test_a_papers_table_on_a_small_cub_tree(tmp_path, monkeypatch, capsys):
 
     own = ["--add", f"{ROOT}/examples/my_method.py:MyMethod"]
     assert table(tmp_path / "t", "--seeds=1", *own)["method"].tolist() == [*paper.ROWS, "My method"]
-    assert all(title in (tmp_path / "t/table.tex").read_text() for title in ("SelEx", "My method", "NC-GCD, no SCM"))
+    assert all(title in (tmp_path / "t/table.csv").read_text() for title in ("SelEx", "My method", "common"))
     trained, alone = [], train.train_alone
     monkeypatch.setattr(train, "train_alone", lambda *given: trained.append(given[1].settings.seed) or alone(*given))
     table(tmp_path / "t", "--seeds=2", "--rows", "NC-GCD", "NC-GCD, no SCM")

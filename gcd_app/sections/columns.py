@@ -9,8 +9,9 @@ from gcd_app import address, controls, launcher, library
 from gcd_app.text import plain
 from gcd_app.widgets import chart, table
 from gcd_core.analysis import columns
+from gcd_core.analysis import counts as counting
 from gcd_core.export import report
-from gcd_core.export.figures import charts
+from gcd_core.export.figures import charts, style
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import counted
 
@@ -30,11 +31,37 @@ def counts(run: Run) -> None:
 
 
 def _counts_by(run: Run, name: str) -> None:
-    found = library.derived(columns.counts_by, run, name)
-    shown, what = columns.for_chart(found), "Boxes, and empty frames" if len(run.frame_table) else "Images"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        per, gap, has_check = None, None, library.derived(Run.spot_check, run) is not None
+        if numeric := library.derived(counting.numeric_columns, run):
+            per = controls.select("Divide by", "per", {_ALL: "Nothing"} | {each: each for each in numeric}, width=200)
+        if library.derived(counting.capture_times, run).notna().any():
+            why = "A category's images at one place count as one event until a longer pause."
+            gap = controls.optional_number(
+                "Minutes between events", "gap", range(100_000), placeholder="Count images", help=why, width=200
+            )
+    how = counting.Counting(name, None if per == _ALL else per, gap)
+    found = library.derived(counting.counts_by, run, how)
+    shown, what = counting.for_chart(found), "Boxes, and empty frames" if len(run.frame_table) else "Images"
+    if how.per or gap is not None:
+        unit = "Events" if gap is not None else "Boxes" if len(run.frame_table) else "Images"
+        shown, what = (
+            shown.drop(columns="(empty frames)", errors="ignore"),
+            unit + f" ÷ {style.plain(how.per)}" * bool(how.per),
+        )
     some = f" The chart has the {len(shown)} fullest of {len(found):,} rows." if len(shown) < len(found) else ""
     chart(charts.stacked_bars(shown, what), f"These include what the model sorted and nobody checked.{some}", "counts")
     table(found, "counts")
+
+    st.subheader("True counts, with 95% intervals", anchor=False)
+    if has_check or not run.state.open.any():
+        table(library.derived(counting.estimates_by, run, how), "counts-with-intervals")
+        st.caption(
+            "*count* is what the model and you have sorted. *estimate* corrects it for the errors that the spot check "
+            "found, by prediction-powered inference, and the true count lies between *low* and *high*."
+        )
+    else:
+        st.caption("Answer a *Spot check* first. It shows how often the model is wrong, and for which categories.")
 
 
 def only(run: Run) -> tuple[str, str] | None:

@@ -41,7 +41,7 @@ def page() -> None:
     """The form, and beside it all that it sets going, so that a click's result is in view."""
     left, right = st.columns([5, 6], gap="large")
     with left, reporting():
-        source = _objects_and_sites(_source())
+        source = _with_model(_objects_and_sites(_source()))
         with controls.panel("More settings", _MORE):
             task = controls.segments("What to do", "task", _TASKS)
             overrides = _settings(trains=task != _IMPORT)
@@ -156,6 +156,15 @@ def _objects_and_sites(source: Source | None) -> Source | None:
     return source and replace(
         source, boxes=str(boxes) if boxes else None, box_threshold=threshold, confounder=confounder or None
     )
+
+
+def _with_model(source: Source | None) -> Source | None:
+    with controls.panel("Start from a saved model", ["model"]):
+        text = controls.text("Model file on this computer", "model", placeholder="~/birds.gcd")
+        st.caption(
+            "The images get that model's names, and new categories where they fit none. Review's *Export* saves one."
+        )
+    return replace(source, model=str(typed_path(text))) if source and text else source
 
 
 def _source() -> Source | None:

@@ -38,19 +38,26 @@ def check(run: Run) -> None:
         _show(run, "check", seen, upcoming, done / total, f"Spot check: {done:,} of {total:,} random images answered")
         return
     steps.undo_bar(run)
-    result = spot_check.evaluate(run.model, state)
+    result = library.derived(Run.spot_check, run)
     if result is None:
         st.markdown(
             "How many images have the right name? Answer a random sample to find out. Name the categories first."
         )
     else:
         st.success(result.summary())
+        st.markdown(result.unfound_summary())
         if since := steps_since_draw(state, log.edits):
             st.info(f"Since the draw you took {counted(since, 'other step')}, whose gain may not show.")
     if state.open.any():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             size = controls.number("Images to draw", "draw", range(5, 2_001), 100, step=25, width=160)
-            steps.button(run, "Draw at random", "check", primary=True, box="Images to draw", count=size)
+            batch = "0"
+            if (last := int(run.batches.max())) > 1:
+                batches = {str(number): f"Batch {number}" for number in range(1, last + 1)}
+                batch = controls.select("From", "batch", {"0": "All images"} | batches, width=160)
+            steps.button(
+                run, "Draw at random", "check", primary=True, box="Images to draw", count=size, batch=int(batch)
+            )
     if result is not None:
         table(report.counts(state, result), "counts")
         st.caption("A category's true count allows for the images that it wrongly holds, and those that it lacks.")

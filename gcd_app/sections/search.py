@@ -8,7 +8,8 @@ from gcd_app.sections import columns, selection
 from gcd_app.text import plain
 from gcd_app.widgets import table
 from gcd_core.export import player
-from gcd_core.review import cards
+from gcd_core.review import cards, disputes
+from gcd_core.review.cards import near_misses
 from gcd_core.review.issues import likely_mistakes, near_duplicates
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import counted
@@ -46,15 +47,49 @@ def find(run: Run) -> None:
         selection.show(run, rows, "found")
 
 
+def one_class(run: Run) -> None:
+    """A category's least sure images, and the near misses outside it."""
+    state = run.state
+    live = {state.names[at]: at for at in sorted(np.flatnonzero(state.sizes), key=state.sizes.__getitem__)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = controls.select("Class, the rarest first", "checked-class", {name: name for name in live}, width=300)
+        side = controls.segments("Show", "side", {"both": "Both", "inside": "Its images", "outside": "Near misses"})
+    members = np.flatnonzero(state.category == live[name])
+    members = members[np.argsort(state.confidence[members], kind="stable")]
+    misses = library.derived(lambda run, at: near_misses(run.model, run.state, at, 30), run, live[name])
+    st.caption(
+        "Its own images come first, the least sure at the start. The near misses are the most similar images that are "
+        "in other categories. Tick those that have the wrong name, and correct them."
+    )
+    rows = {"both": np.append(members[:30], misses), "inside": members, "outside": misses}[side]
+    if len(rows):
+        selection.show(run, rows, "one-class")
+    else:
+        st.info("No unanswered image lies outside this category.")
+
+
 def doubts(run: Run) -> None:
     kinds = {"labels": "Labels that are probably wrong", "duplicates": "Near-duplicates"}
     first = "labels" if run.manifest.known else "duplicates"
+    if run.store.disputes() or address.get("doubts") == "disputes":
+        kinds, first = {"disputes": "Reviewers disagree", **kinds}, "disputes"
     kind = controls.segments("Doubts", "doubts", kinds, first, label_visibility="collapsed")
-    (_mistakes if kind == "labels" else _duplicates)(run)
+    {"disputes": _disputes, "labels": _mistakes, "duplicates": _duplicates}[kind](run)
 
 
 def _search(**changes: str | None) -> None:
     address.change({**changes, "lasso": None, "like": None})
+
+
+def _disputes(run: Run) -> None:
+    found = disputes.table(run.state, run.store.disputes())
+    if found.empty:
+        st.info("The reviewers agree on every image.")
+        return
+    words = found["category"] + ", or " + found["also called"] + "?"
+    st.caption("Two reviewers gave each of these different names. The later name counts until you give it one more.")
+    selection.show(run, found.index.to_numpy(), "disputes", lambda rows: words[rows].tolist())
+    table(found, "disputes")
 
 
 def _mistakes(run: Run) -> None:

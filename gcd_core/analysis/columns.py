@@ -1,4 +1,4 @@
-"""A run's categories against the user's own columns and folders: their counts, and whether they follow one."""
+"""A run's categories against the user's own columns and folders: which can group them, and whether they follow one."""
 
 import numpy as np
 import pandas as pd
@@ -13,69 +13,38 @@ from gcd_core.runs.reader import Run
 
 MOST_VALUES = 500
 """A column with more is not offered for grouping, unless it is asked for by name."""
-MOST_BARS = 30
 NOT_GIVEN = "(not given)"
 FOLLOWS = 0.25
 """The agreement from which the categories are said to follow a column. Chance gives 0, and a perfect match 1."""
 _SAMPLE, _FEWEST = 20_000, 20
-_FRAME_STATES = {"empty": "empty frames", "failed": "failed frames", "unlisted": "frames without boxes"}
+FRAME_STATES = {"empty": "empty frames", "failed": "failed frames", "unlisted": "frames without boxes"}
 
 
 def groupable(run: Run) -> list[str]:
     """The columns whose values are shared by several images."""
     most = min(MOST_VALUES, max(2, (len(run.index) + len(run.frame_table)) // 2))
-    by_frame = _of_frames(run)
+    by_frame = of_frames(run)
     sizes = {name: len({*values, *by_frame.get(name, ())}) for name, values in run.columns.items()}
     return [str(name) for name, size in sizes.items() if 1 < size <= most and name != DETECTOR_CONFIDENCE]
 
 
+def frame_states(run: Run) -> pd.Series:
+    """As the run found them, but a frame whose boxes have all been excluded is empty."""
+    frames = run.frame_table
+    if frames.empty:
+        return frames["state"]
+    with_boxes = set(np.array(run.sources, object)[~run.state.excluded])
+    return frames["state"].mask((frames["state"] == "boxes") & ~frames["source"].isin(with_boxes), "empty")
+
+
 def frames_without_boxes(run: Run) -> dict[str, int]:
-    states = run.frame_table["state"]
-    return {title: int((states == state).sum()) for state, title in _FRAME_STATES.items() if (states == state).any()}
+    states = frame_states(run)
+    return {title: int((states == state).sum()) for state, title in FRAME_STATES.items() if (states == state).any()}
 
 
-def counts_by(run: Run, column: str) -> pd.DataFrame:
-    """A row for each of the column's values, a column for each category, and then the frames that had no box."""
-    state, frames = run.state, run.frame_table
-    offered = run.columns.assign(source=run.columns.get("source", run.sources)) if len(frames) else run.columns
-    values = pd.Series(columns.values(offered, run.sources, column, "by")).replace("", NOT_GIVEN)
-    kept = np.flatnonzero(~state.excluded)
-    table = pd.crosstab(values[kept].to_numpy(), np.array(state.name_of(kept), object))
-    table = table[sorted(table, key=str.casefold)]
-    name = columns.find(offered, column) or column
-    if name in (own := _of_frames(run)) or columns.folder_level(name) is not None:
-        places = pd.Series(columns.values(own, list(frames["source"]), name, "by"), dtype=object).replace("", NOT_GIVEN)
-        for title, kind in zip(_FRAME_STATES.values(), _FRAME_STATES, strict=True):
-            if (chosen := (frames["state"] == kind).to_numpy()).any() or (kind == "empty" and len(frames)):
-                table = pd.concat([table, places[chosen].value_counts().rename(f"({title})")], axis=1)
-    table = table.groupby(columns.spelt_alike(table.index.to_series())).sum()
-    table = table.astype(int).sort_index(key=_numbers_by_size)
-    return table.rename_axis(index=name if name not in table else f"by {name}", columns=None).reset_index()
-
-
-def for_chart(counts: pd.DataFrame) -> pd.DataFrame:
-    """As much of `counts_by` as a chart can show: its fullest rows, and its ten largest categories beside the rest."""
-    table = counts.set_index(counts.columns[0]).drop(
-        columns=["(failed frames)", "(frames without boxes)"], errors="ignore"
-    )
-    table = table[table.index.isin(table.sum(axis=1).nlargest(MOST_BARS).index)]
-    categories, empty = table.drop(columns="(empty frames)", errors="ignore"), table.filter(["(empty frames)"])
-    largest = categories.sum().nlargest(10).index
-    rest = categories.drop(columns=largest)
-    return pd.concat(
-        [categories[largest], *[rest.sum(axis=1).rename("(other categories)")] * (rest.shape[1] > 0), empty], axis=1
-    )
-
-
-def _of_frames(run: Run) -> pd.DataFrame:
-    own = run.frame_table.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
-    sources = list(run.frame_table["source"])
-    return columns.with_folders(own.assign(source=own.get("source", sources)), sources)
-
-
-def _numbers_by_size(index: pd.Index) -> pd.Index:
-    """So that site 2 comes before site 10."""
-    return index.astype(str).str.casefold().str.replace(r"\d+", lambda found: found[0].zfill(12), regex=True)
+def of_frames(run: Run) -> pd.DataFrame:
+    own = run.frame_extras
+    return columns.with_folders(own.assign(source=own.get("source", run.frame_table["source"])), run.frame_paths)
 
 
 def agreement(one: np.ndarray, other: np.ndarray) -> float:
@@ -118,7 +87,7 @@ def _restates_class(run: Run, name: str) -> bool:
 def is_ignored(run: Run, name: str) -> bool:
     if (given := run.manifest.origin.get("confounder")) is None:
         return False
-    ignored, named = (columns.sites(run.columns, run.sources, each) for each in (given, name))
+    ignored, named = (columns.sites(run.columns, run.paths, each) for each in (given, name))
     return np.array_equal(ignored, named)
 
 

@@ -13,7 +13,7 @@ from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, or a bundled set's name"
-_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .png, .gif, .html, .json, .parquet, .zip, or a folder"
+_FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .png, .gif, .html, .json, .parquet, .zip, .gcd, .onnx, or a folder"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -34,6 +34,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = verb("train", "Train a run, or resume an unfinished one.", "the run folder")
     train.add_argument("data", metavar="DATA", help=_DATA)
+
+    train.add_argument(
+        "--model", metavar="FILE", help="a .gcd file: sort into its names, and find new ones beside them"
+    )
 
     sweep = verb("sweep", "Train a grid of settings and seeds.", "the sweep folder")
     sweep.add_argument("data", metavar="DATA", help=_DATA)
@@ -65,6 +69,11 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (predict, add):
         command.add_argument("--method", metavar="FILE.py:Class", help="the run's method, if it is your own")
         command.add_argument("--table", metavar="TABLE", help="the images' own columns, such as their site")
+        command.add_argument("--image-column", metavar="COLUMN", help="of that table (default: as for the run)")
+        command.add_argument("--encoding", metavar="NAME", help="of the table and the boxes (default: as for the run)")
+        command.add_argument(
+            "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in their paths that IMAGES is"
+        )
         _add_objects(command, "where these images have the run's confounder, if under another name")
 
     refine.add_argument("--reviewer", metavar="NAME", help="whose step this is, for undo")
@@ -80,6 +89,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="which table or figure (a wrong name lists them); or report, lesson, folders, links, coco or megadetector",
     )
     export.add_argument("--by", metavar="COLUMN", help="count each category by this column or folder level")
+    export.add_argument("--per", metavar="COLUMN", help="with --by: divide by this column, such as days or volume")
+    export.add_argument(
+        "--gap", type=float, metavar="MINUTES", help="with --by: count events, parted by a longer pause"
+    )
+    export.add_argument(
+        "--intervals", action="store_true", help="with --by: estimate the true counts from the spot check"
+    )
     export.add_argument("--subfolders", action="store_true", help="keep each image's folders below its category's")
     export.add_argument(
         "--epochs", metavar="A,B,C", help="for a map: the epochs to put side by side (default: the last)"
@@ -139,7 +155,9 @@ def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
     group = command.add_argument_group("objects and sites")
     formats = "MegaDetector, COCO, COCO Camera Traps, YOLO, Pascal VOC, Camtrap DP or Label Studio"
     group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {formats}")
-    group.add_argument("--box-threshold", type=float, metavar="C", help="the least confidence (default: the format's)")
+    group.add_argument(
+        "--box-threshold", type=float, metavar="C", help="the least confidence (default: the run's or the format's)"
+    )
     group.add_argument("--confounder", metavar="COLUMN", help=of_confounder)
 
 

@@ -112,7 +112,10 @@ def _predict(options: Namespace, progress: Progress) -> None:
     if options.out.suffix.lower() != ".csv":
         raise GCDError(f"predict writes CSV, and {options.out} does not end in .csv. Change --out.")
     run = api.open_run(options.run)
-    run.protect(options.out)
+    run.protect(
+        options.out,
+        [Path(each).expanduser().absolute() for each in (options.images, options.boxes, options.table) if each],
+    )
     table = api.predict(run, options.images, **_of_batch(options), progress=progress)
     write_bytes(options.out, to_csv(table))
     print(f"{len(table):,} images, of which {table['fits_nothing'].sum():,} fit no category: {options.out}")
@@ -126,9 +129,8 @@ def _add(options: Namespace, progress: Progress) -> None:
 
 
 def _of_batch(options: Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(options, name) for name in ("boxes", "box_threshold", "table", "confounder", "method", "device")
-    }
+    names = ("boxes", "box_threshold", "table", "confounder", "method", "device")
+    return {name: getattr(options, name) for name in (*names, "encoding", "image_column", "table_folder")}
 
 
 def _refine(options: Namespace, progress: Progress) -> None:
@@ -150,7 +152,8 @@ def _export(options: Namespace, progress: Progress) -> None:
     is_result = (
         what in ("folders", "links", "report", "coco", "megadetector", "counts") or options.by or options.subfolders
     )
-    if is_result or suffix in (".zip", ".xlsx", ".json") or not re.fullmatch(r"\.[a-z]{2,7}", suffix):
+    is_result = is_result or options.per or options.gap is not None or options.intervals
+    if is_result or suffix in (".zip", ".xlsx", ".json", ".gcd", ".onnx") or not re.fullmatch(r"\.[a-z]{2,7}", suffix):
         _export_result(options, progress)
         return
     try:
@@ -164,6 +167,7 @@ def _export(options: Namespace, progress: Progress) -> None:
 def _export_result(options: Namespace, progress: Progress) -> None:
     by_suffix = {".html": ["report"], ".xlsx": ["predictions"], ".zip": ["folders"], ".csv": ["counts"]}
     by_suffix[".json"] = ["coco", "megadetector"]
+    by_suffix |= {".gcd": ["model"], ".onnx": ["model"]}
     fitting = by_suffix.get(options.out.suffix.lower(), ["folders", "links"])
     if len(options.runs) > 1 or options.what not in (None, *fitting):
         raise GCDError(
@@ -174,8 +178,7 @@ def _export_result(options: Namespace, progress: Progress) -> None:
     if options.what == "counts" and not options.by:
         raise GCDError("Counts are by a column. Name it with --by, or give --what categories for the totals.")
     choices = {
-        "by": options.by,
-        "subfolders": options.subfolders,
+        **{name: getattr(options, name) for name in ("by", "subfolders", "per", "gap", "intervals")},
         "format": options.what if options.what in by_suffix[".json"] else "coco",
     }
     missing = Review(options.runs[0]).export(options.out, options.what == "links", progress, **choices)
@@ -208,7 +211,7 @@ def _cache(options: Namespace, progress: Progress) -> None:
 
 
 def _source(options: Namespace) -> Source:
-    return Source.from_origin({field.name: getattr(options, field.name) for field in fields(Source)})
+    return Source.from_origin({field.name: getattr(options, field.name, None) for field in fields(Source)})
 
 
 def _read(options: Namespace, progress: Progress, **split: Any) -> Dataset:

@@ -20,7 +20,6 @@ from gcd_core.cluster.propagation import LabelPropagation
 from gcd_core.cluster.select_k import KEstimate
 from gcd_core.cluster.sites import SiteEffects
 from gcd_core.cluster.space import Space
-from gcd_core.cluster.strays import fit_nothing
 from gcd_core.support.files import read_arrays, reading, write_arrays
 
 EMBEDDING, FEATURES, GEOMETRY = "embedding.npz", "features.npz", "model.npz"
@@ -168,20 +167,20 @@ class CategoryModel:
             result[rows] = parts[0] if len(parts) == 1 else vote(points[rows], self.points[voters], reviewed[voters])
         return result
 
-    def fits_nothing(self, new: Encoded, category: np.ndarray, reviewed: np.ndarray) -> np.ndarray:
-        """Whether each new image fits nothing, given the `category` that `predict` chose for it."""
-        kept = reviewed >= 0
-        known, batch = (
-            (self.frozen_points, new.frozen) if self.by_position else map(unit, (self.features, new.features))
-        )
-        return fit_nothing(known[kept], reviewed[kept], batch, category)
+    def is_divided(self, reviewed: np.ndarray) -> bool:
+        """Whether review has parted images that the model's rule cannot tell apart."""
+        pairs = np.unique(self._base[reviewed >= 0].astype(np.int64) * (reviewed.max() + 1) + reviewed[reviewed >= 0])
+        return len(pairs) > len(np.unique(pairs // (reviewed.max() + 1)))
+
+    def unwhitened(self, frozen: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The unit vectors in which an image is judged to fit nothing."""
+        return frozen if self.by_position else unit(features)
 
     def extend(self, new: Encoded, category: np.ndarray, reviewed: np.ndarray) -> "CategoryModel":
         """A model of the images that are not excluded, and then the new ones, which have no labels.
 
         `category` is that of the new images, numbered like `reviewed`.
         """
-        kept = np.flatnonzero(reviewed >= 0)
         later = {
             "category": category,
             "labels": np.full(len(category), -1),
@@ -191,15 +190,20 @@ class CategoryModel:
             "frozen": new.frozen,
             "siglip": new.siglip,
         }
-        earlier = replace(self, category=reviewed, base=None if self.rule == "point vote" else self._base).take(kept)
+        earlier = self.reviewed(reviewed)
         pairs = {name: (getattr(earlier, name), values) for name, values in later.items()}
         joined: dict[str, Any] = {
             name: None
             if old is None or more is None
-            else np.concatenate([self._compact(name, old), self._compact(name, more)])
+            else np.concatenate([self.compact(name, old), self.compact(name, more)])
             for name, (old, more) in pairs.items()
         }
         return replace(earlier, **joined, site_effects=new.site_effects)
+
+    def reviewed(self, category: np.ndarray) -> "CategoryModel":
+        """A model with the categories after review, without the images that have -1."""
+        base = None if self.rule == "point vote" else self._base
+        return replace(self, category=category, base=base).take(np.flatnonzero(category >= 0))
 
     def take(self, rows: np.ndarray) -> "CategoryModel":
         taken = {name: values[rows] for name in _PER_IMAGE if (values := getattr(self, name)) is not None}
@@ -207,7 +211,7 @@ class CategoryModel:
 
     def save(self, folder: Path) -> None:
         """Vectors are stored as 8-bit directions, which do not compress, unless position counts."""
-        own = {name: self._compact(name, value) for name in _STORED if (value := getattr(self, name)) is not None}
+        own = {name: self.compact(name, value) for name in _STORED if (value := getattr(self, name)) is not None}
         files = {EMBEDDING: {"vectors": own.pop("embedding"), "category": own.pop("category")}}
         files[FEATURES] = {"vectors": own.pop("features")}
         if "siglip" in own:
@@ -250,7 +254,7 @@ class CategoryModel:
     def _base(self) -> np.ndarray:
         return self.category if self.base is None else self.base
 
-    def _compact(self, name: str, value: Any) -> np.ndarray:
+    def compact(self, name: str, value: Any) -> np.ndarray:
         values = np.asarray(value)
         exact = self.by_position and name in ("features", "frozen")
         return quantise(values) if values.ndim == 2 and values.dtype.kind == "f" and not exact else values

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 _BLOCK = 2**24
-_VOTERS = 10
+VOTERS = 10
 _GROUP = 16
 
 
@@ -54,7 +54,7 @@ def _without_own(indices: np.ndarray, similarities: np.ndarray, rows: np.ndarray
 
 def vote(queries: np.ndarray, points: np.ndarray, category: np.ndarray) -> np.ndarray:
     """Each query's category by its nearest points. Votes fall steeply with distance, so a point gets its own."""
-    nearest, similarity = neighbours(queries, points, _VOTERS)
+    nearest, similarity = neighbours(queries, points, VOTERS)
     weights = 1 / np.maximum(1 - similarity.astype(np.float64), 1e-7) ** 2
     theirs = category[nearest]
     totals = np.einsum("qij,qj->qi", theirs[:, :, None] == theirs[:, None], weights)

@@ -83,8 +83,16 @@ ANSWER_NOISE = 0.08
 """The variance of an answer. `benchmarks.review` measures it, the priors and the kernel, with wrong answers too."""
 KERNEL = (0.45, 3, 0.4, 0.15)
 """Review's covariance: the near term's weight and decay, the far term's weight, and that of a shared group."""
+CLASSIFIER_RIDGE = 0.2
+"""The penalty of the classifier that answers teach, where each category's images weigh 1 in all."""
 SETTLED = 0.5
 """Refining leaves an image its name if its `confidence` is at least this."""
+ERROR_SPREADS = (1.0, 2.0, 0.5)
+"""How far the log odds of an error may lie from what `confidence` says: in a run, a category and a site."""
+CONFUSION_PRIOR = 0.7
+"""As how many seen errors the model's guess counts of where a category's errors go."""
+CONFUSION_TEMPERATURE = 0.1
+"""That guess is a softmax of the doubtful images' cosines with the other categories, at this temperature."""
 CONFIDENCE = (-4.09, 10.71, 1.64, 2.34, -3.92, 1.39, 0.39, -0.68, 1.39, 0.42, -0.28, -0.43, -0.61, 1.81, 0.05)
 """The weights of `LabelPropagation.confidence_terms`, which `benchmarks.confidence` fits."""
 
@@ -109,3 +117,9 @@ class Params(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             raise BadValueError(f"{fault['loc'][0]}={fault['input']!r} cannot be used. {fault['msg']}.") from None
+
+
+LEAST_DOUBT = 0.02
+"""Before a spot check, no unanswered image is less likely than this to be wrong."""
+UNNAMED_SHARE = 0.05
+"""Before a spot check, about this share of a category's errors belong to a class that has no name."""

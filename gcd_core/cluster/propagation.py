@@ -92,11 +92,13 @@ class LabelPropagation:
             float(np.log1p(min(100, (labels > 0).sum()))),
         ]
 
-    def leave_one_out(self, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-        """The category that each of these images would have without its own label."""
+    def leave_one_out(self, evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The category and the margin that each of these images would have without its own label."""
         near = [self._labels_near(self._graph.block[row], evidence, without=row) for row in rows]
-        found = [self._predict(evidence, labels, rows[[at]])[0][0] for at, labels in enumerate(near)]
-        return np.array(found, np.int64)
+        categories, margins = zip(
+            *(self._predict(evidence, labels, rows[[at]]) for at, labels in enumerate(near)), strict=True
+        )
+        return np.concatenate(categories), np.concatenate(margins)
 
     def questions(self, evidence: Evidence, uncertainty: np.ndarray, askable: np.ndarray, count: int) -> np.ndarray:
         """Up to `count` askable rows, by how much uncertainty their answers would remove from the images near them."""

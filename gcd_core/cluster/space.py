@@ -103,13 +103,16 @@ class Space:
         parts = zip(self.whitenings, self.weights.tolist(), features, strict=False)
         return np.hstack([whiten(each) * weight**0.5 for whiten, weight, each in parts])
 
-    def joined(self, frozen: np.ndarray, embedding: np.ndarray) -> np.ndarray:
+    @property
+    def trained_share(self) -> float:
         """The embedding is made from the first backbone, so it counts for less where that does."""
+        weight = (1 - self.frozen_share) * min(1, 2 * float(self.weights[0]))
+        return weight / (weight + self.frozen_share)
+
+    def joined(self, frozen: np.ndarray, embedding: np.ndarray) -> np.ndarray:
         if not self.trained:
             return frozen
-        weight = (1 - self.frozen_share) * min(1, 2 * float(self.weights[0]))
-        share = weight / (weight + self.frozen_share)
-        return np.hstack([embedding * share**0.5, frozen * (1 - share) ** 0.5])
+        return np.hstack([embedding * self.trained_share**0.5, frozen * (1 - self.trained_share) ** 0.5])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {name: np.array(getattr(self, name)) for name in ("weights", "frozen_share", "trained")}

@@ -58,28 +58,45 @@ class Extents:
         return np.asarray(_distances(points, self.middles, category) > self.reach[category])
 
 
-def fit_nothing(known: np.ndarray, category: np.ndarray, new: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Whether each `new` unit vector fits nothing among the `known` ones. `category` and `theirs` are their ids.
+@dataclass(frozen=True)
+class Familiar:
+    """What a run's images are like, to judge new ones by.
 
-    One is unlike all of them if it is clearly further from the nearest than 99% of them are from theirs, and further
-    from its category's mean than every member is.
+    A new image is unlike all of them if it is clearly further from the nearest than 99% of them are from theirs, and
+    further from its category's mean than every member is.
     """
-    sample = known[even_sample(len(known), _CALIBRATION)]
-    visits = sample[np.unique(by_likeness(sample, seed=0))]
-    sizes, others = np.bincount(category).astype(float), known
-    if params.FEWEST_SIGHTINGS <= len(visits) <= len(sample) / 2:  # A new visit is then compared with the visits.
-        sizes, sample, others = sizes * len(visits) / len(sample), visits, visits
 
-    usual = 1 - neighbours(sample, others, 2)[1][:, -1]
-    middle, loneliest = np.quantile(usual, [0.5, 0.99])
-    limit = params.STRANGER_MARGIN * loneliest + (loneliest - middle) * 200 / len(others)  # Few images show it badly.
-    is_isolated = 1 - neighbours(new, known, 1)[1][:, 0] > limit + 1e-6
+    known: np.ndarray
+    limit: float
+    """The cosine distance from the nearest known image, beyond which a new one is isolated."""
+    means: np.ndarray
+    outermost: np.ndarray
+    """(K,) The squared distance from a category's mean that a new member may have."""
+    extents: Extents
 
-    means = group_means(known, category, len(sizes))
-    outermost = np.zeros(len(means))
-    np.maximum.at(outermost, category, squared_distances(known, means, category))
-    is_outermost = squared_distances(new, means, theirs) > (outermost * _outside(sizes))[theirs]
-    return np.asarray((is_isolated & is_outermost) | Extents.of(known, category, sizes).exclude(new, theirs))
+    @classmethod
+    def of(cls, known: np.ndarray, category: np.ndarray) -> Self:
+        sample = known[even_sample(len(known), _CALIBRATION)]
+        visits = sample[np.unique(by_likeness(sample, seed=0))]
+        sizes, others = np.bincount(category).astype(float), known
+        if params.FEWEST_SIGHTINGS <= len(visits) <= len(sample) / 2:  # A new visit is then compared with the visits.
+            sizes, sample, others = sizes * len(visits) / len(sample), visits, visits
+
+        usual = 1 - neighbours(sample, others, 2)[1][:, -1]
+        middle, loneliest = np.quantile(usual, [0.5, 0.99])
+        limit = params.STRANGER_MARGIN * loneliest + (loneliest - middle) * 200 / len(
+            others
+        )  # Few images show it badly.
+        means = group_means(known, category, len(sizes))
+        outermost = np.zeros(len(means))
+        np.maximum.at(outermost, category, squared_distances(known, means, category))
+        return cls(known, limit, means, outermost * _outside(sizes), Extents.of(known, category, sizes))
+
+    def excludes(self, new: np.ndarray, category: np.ndarray) -> np.ndarray:
+        """Whether each new unit vector fits nothing, given the category that it would have."""
+        is_isolated = 1 - neighbours(new, self.known, 1)[1][:, 0] > self.limit + 1e-6
+        is_outermost = squared_distances(new, self.means, category) > self.outermost[category]
+        return np.asarray((is_isolated & is_outermost) | self.extents.exclude(new, category))
 
 
 def _outside(sizes: np.ndarray) -> np.ndarray:

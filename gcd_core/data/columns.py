@@ -18,8 +18,8 @@ def folder_level(name: str) -> int | None:
 
 
 def folders_at(names: Sequence[str], level: int) -> list[str]:
-    """An image that lies less deep has an empty name. `add` puts a batch's number before names that are taken."""
-    paths = [re.sub(r"^(batch \d+/)+(?=.*/)", "", name).split("/")[:-1] for name in names]
+    """An image that lies less deep has an empty name."""
+    paths = [name.split("/")[:-1] for name in names]
     if not level:
         return ["/".join(path) for path in paths]
     return [path[level - (level > 0)] if abs(level) <= len(path) else "" for path in paths]

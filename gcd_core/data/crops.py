@@ -72,10 +72,10 @@ class Crop:
         except OSError as error:
             raise images.UnreadableImage(self.path, error.strerror or "it is gone") from error
 
-    def cut(self, frame: Image.Image) -> bytes:
+    def cut(self, frame: Image.Image, comment: bytes = b"") -> bytes:
         crop, stream = frame.crop(self.box.corners), io.BytesIO()
         crop.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        crop.save(stream, "JPEG", quality=95, subsampling=0)
+        crop.save(stream, "JPEG", quality=95, subsampling=0, comment=comment)
         return stream.getvalue()
 
     def content(self, of_frame: str) -> str:

@@ -51,6 +51,10 @@ class Item:
     """One that an earlier run made."""
     taken: str = ""
     """The capture time."""
+    batch: int = 1
+    """1 for a run's first images, and then one more for each `add`."""
+    below: str = ""
+    """Its file's path below its batch's folder, where its name starts with more. Levels of folders count in this."""
 
 
 @dataclass
@@ -80,6 +84,8 @@ class Listing:
     """What was taken from an earlier run's edits, which the new run keeps a copy of."""
     added: list[str] = field(default_factory=list)
     """Where each later batch of images came from."""
+    added_files: list[str] = field(default_factory=list)
+    """The box files and tables that came with those."""
     suggested: dict[str, Any] = field(default_factory=dict)
     """Settings that the data implies, unless the user says otherwise."""
     rows: pd.DataFrame | None = None
@@ -133,7 +139,9 @@ class Dataset:
         self.classes = self.old + sorted(true_classes.difference(self.old))
         self.labels = codes([item.label for item in self.items], self.known)
         self.excluded, self.corrections, self.added = listing.excluded, listing.corrections, listing.added
-        self.suggested = listing.suggested
+        self.suggested, self.added_files = listing.suggested, listing.added_files
+        self.inferred: list[str] = []
+        """The columns that no file gave, and that were filled in from the folders or as a whole."""
         self.rows, self.frames, self.guessed_level = listing.rows, listing.frames, listing.guessed_level
         self.account, self.warnings = listing.account, listing.warnings
 
@@ -157,7 +165,7 @@ class Dataset:
     def _sites(self) -> np.ndarray | None:
         if (name := self.origin.get("confounder")) is None:
             return None
-        return columns.sites(extras_of(self.items), list(map(source_of, self.items)), name)
+        return columns.sites(extras_of(self.items), list(map(path_of, self.items)), name)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -174,12 +182,16 @@ class Dataset:
             "truth": codes([item.truth for item in self.items], self.classes),
             "hidden": [item.hidden for item in self.items],
         }
+        own |= _paths(self.items) | ({"batch": [item.batch for item in self.items]} if self.added else {})
         return pd.DataFrame(own).join([_places(self.items), extras_of(self.items).add_prefix("extra:")])
 
     def frame_table(self) -> pd.DataFrame:
         """One row per frame, as a run stores it."""
         rows = [(each.name, each.content, *each.size, each.orientation, each.state, each.taken) for each in self.frames]
-        return pd.DataFrame(rows, columns=FRAME_COLUMNS).join(extras_of(self.frames).add_prefix("extra:"))
+        more = {"pixels": [each.pixels for each in self.frames], **_paths(self.frames)}
+        return (
+            pd.DataFrame(rows, columns=FRAME_COLUMNS).assign(**more).join(extras_of(self.frames).add_prefix("extra:"))
+        )
 
     def category_names(self, k: int) -> list[str]:
         """The known classes, then the novel categories of a corrected run, then numbered ones."""
@@ -216,9 +228,23 @@ def extras_of(items: Sequence[Item]) -> pd.DataFrame:
     return pd.DataFrame([item.extras for item in items], index=range(len(items))).fillna("")
 
 
+def own_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns in a table of images or frames as a run stores it."""
+    return table.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
+
+
 def source_of(item: Item) -> str:
     """The name of its file, which for a box is the frame."""
     return item.source.frame if isinstance(item.source, Crop) else item.name
+
+
+def path_of(item: Item) -> str:
+    """The path whose folders are its levels."""
+    return item.below or source_of(item)
+
+
+def _paths(items: Sequence[Item]) -> dict[str, list[str]]:
+    return {"below": list(map(path_of, items))} if any(item.below for item in items) else {}
 
 
 def _places(items: Sequence[Item]) -> pd.DataFrame:

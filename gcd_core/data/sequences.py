@@ -20,22 +20,30 @@ def find_sequences(extras: pd.DataFrame, taken: Collection[str], sites: np.ndarr
     `extras` holds the user's columns, `taken` the capture times in the files, and `sites` any confounder.
     """
     count = len(taken)
-    ids = _column(extras, headings.SEQUENCE, count)
-    times = _column(extras, headings.MOMENT, count)
-    times = times.where(times != "", pd.Series(list(taken), dtype=object))
-    if not (ids.any() or times.any()):
+    ids, times = _column(extras, headings.SEQUENCE, count), moments(extras, taken)
+    if not (ids.any() or times.notna().any()):
         return None
-    place = _column(extras, headings.PLACE, count) if sites is None else pd.Series(sites)
-    table = pd.DataFrame({"place": place.str.casefold(), "id": ids.str.casefold()})
+    table = pd.DataFrame(
+        {"place": places(extras, count, sites), "id": ids.str.casefold(), "time": times.where(ids == "")}
+    )
     with_id = table[ids != ""].groupby(["place", "id"]).ngroup()
-
-    has_clock = (ids == "") & times.str.contains(":")  # A date alone says too little.
-    table["time"] = pd.to_datetime(times[has_clock], errors="coerce", utc=True, format="mixed")
     timed = table.dropna().sort_values(["place", "time"])
     starts = ~(timed.groupby("place")["time"].diff() <= PAUSE)
     sequence = np.full(count, -1)
     sequence[with_id.index], sequence[timed.index] = with_id, len(with_id) + starts.cumsum()
     return sequence
+
+
+def moments(extras: pd.DataFrame, taken: Collection[str]) -> pd.Series:
+    """When each image was taken, by the user's column or else by its file. A date alone says too little."""
+    times = _column(extras, headings.MOMENT, len(taken))
+    times = times.where(times != "", pd.Series(list(taken), dtype=object))
+    return pd.to_datetime(times.where(times.str.contains(":")), errors="coerce", utc=True, format="mixed")
+
+
+def places(extras: pd.DataFrame, count: int, sites: np.ndarray | None) -> pd.Series:
+    """Where each image was taken: the confounder, a column such as `camera`, or else empty texts."""
+    return (_column(extras, headings.PLACE, count) if sites is None else pd.Series(sites)).str.casefold()
 
 
 def _column(extras: pd.DataFrame, pattern: str, count: int) -> pd.Series:

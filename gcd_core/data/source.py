@@ -3,25 +3,23 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from PIL.Image import Image
 
-from gcd_core.data import arrays, benchmarks, class_folders, containers, folders, images, memory
+from gcd_core.data import arrays, benchmarks, class_folders, containers, folders, memory
 from gcd_core.data.boxes import listing as boxes
-from gcd_core.data.dataset import Dataset, Item, Listing
+from gcd_core.data.dataset import Dataset, Listing
 from gcd_core.data.reading import Reading, is_placeholder, listed
 from gcd_core.data.splits import SPLIT_DEFAULTS, checked_split, hide_classes, hold_out, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
-from gcd_core.support.files import PathLike, allowed
+from gcd_core.support.files import allowed
 from gcd_core.support.labels import folded
 from gcd_core.support.progress import Progress, silent
-from gcd_core.support.text import distinct
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ IN_MEMORY = "(given in Python)"
 
 _AS_FOUND = Reading()
 _REPORTED = 20
-_PATHS = ("data", "labels", "split_file", "corrections", "boxes")
+_PATHS = ("data", "labels", "split_file", "corrections", "boxes", "model")
 _REPEATABLE = ("hide", "unlabelled", "table_folder")
 _CLASSES_SHOWN = 12
 _SMALL_SITE = 20
@@ -51,6 +49,8 @@ class Source(Reading):
     box_threshold: float | None = None
     split_seed: int | None = None
     labelled_share: float | None = None
+    model: str | None = None
+    """A .gcd file whose names the images are sorted into."""
 
     @classmethod
     def from_origin(cls, origin: dict[str, Any]) -> "Source":
@@ -101,7 +101,7 @@ class Source(Reading):
         if self.boxes:
             listing = self._boxed(origin, listing, progress, cut)
         else:
-            _refuse_threshold(self.box_threshold)
+            refuse_threshold(self.box_threshold)
             listing = self._labelled(origin, listing, format_1)
         if format_1 is None:
             class_folders.check_spelling({item.label for item in listing.items}, "labels")
@@ -126,7 +126,7 @@ class Source(Reading):
         if self.hold_out is not None:
             hold_out(listing, self.hold_out)
         count_classes(listing)
-        _report(listing)
+        report(listing)
         dataset = Dataset(listing, origin)
         if self.confounder is not None:
             _count_sites(dataset, self.confounder)
@@ -136,20 +136,15 @@ class Source(Reading):
         """A table may name boxes or frames. Folders label frames, unless the boxes have classes of their own."""
         data, table = Path(origin["data"]), None if self.labels in (None, IN_MEMORY) else Path(origin["labels"])
         root, pictures = data if data.is_dir() else None, given or list_path(origin["data"], self, own_labels=False)
-        listing = boxes.list_boxes(pictures, Path(origin["boxes"]), self.box_threshold, self, root, progress)
-        frames = Listing(
-            list(listing.frames), skipped=listing.skipped, account=listing.account, warnings=listing.warnings
+
+        def label(rows: Listing, frames: Listing, of_boxes: Listing) -> None:
+            by_table = table is not None and labelling.apply_table(rows, table, self, root)
+            if root is not None and not by_table and not any(item.label for item in of_boxes.items):
+                class_folders.label_by_folder(frames, self)
+
+        listing = read_boxes(
+            pictures, Path(origin["boxes"]), self.box_threshold, table, self, root, progress, label, cut
         )
-        frames.cleared = listing.cleared
-        rows = listing if table is not None and labelling.names_boxes(table, self.encoding) else frames
-        by_table = table is not None and labelling.apply_table(rows, table, self, root)
-        if root is not None and not by_table and not any(item.label for item in listing.items):
-            class_folders.label_by_folder(frames, self)
-            listing.guessed_level = frames.guessed_level
-        boxes.inherit(listing)
-        if cut:
-            boxes.cut_crops(listing, progress)
-        boxes.count_frames(listing)
         clear_placeholders(listing, self)
         return listing
 
@@ -179,13 +174,52 @@ class Source(Reading):
                     raise GCDError(f"{option(name)} is for a table, and there is none. Give {option('labels')} too.")
 
 
-def _refuse_threshold(threshold: float | None) -> None:
+def read_boxes(
+    pictures: Listing,
+    file: Path,
+    threshold: float | None,
+    table: Path | None,
+    reading: Reading,
+    root: Path | None,
+    progress: Progress,
+    label: Callable[[Listing, Listing, Listing], None],
+    cut: bool = True,
+    names: Collection[str] | None = None,
+) -> Listing:
+    """The boxes of a first batch of frames, or of a later one for a run whose categories have these `names`.
+
+    `label` gets the rows that the table is about, which are the frames or the boxes, and then both of those.
+    """
+    listing = boxes.list_boxes(pictures, file, threshold, reading, root, progress, names)
+    frames = Listing(list(listing.frames), skipped=listing.skipped, account=listing.account, warnings=listing.warnings)
+    frames.cleared = listing.cleared
+    label(listing if table is not None and labelling.names_boxes(table, reading.encoding) else frames, frames, listing)
+    listing.guessed_level = frames.guessed_level
+    boxes.inherit(listing)
+    if cut:
+        boxes.cut_crops(listing, progress)
+    boxes.count_frames(listing)
+    return listing
+
+
+def warn_of_missing_sites(dataset: Dataset, confounder: str, sites: Sequence[str]) -> None:
+    if missing := sum(not site for site in sites):
+        dataset.warnings.append(
+            f"{missing:,} of {len(sites):,} images have no value of '{confounder}', so its effect stays in them. "
+            "Give every image a row with that value, whether or not it has a label."
+        )
+        log.warning("Warning: %s", dataset.warnings[-1])
+
+
+def refuse_threshold(threshold: float | None) -> None:
     if threshold is not None:
         raise GCDError(f"{option('box_threshold')} is for boxes, and there are none. Give {option('boxes')} too.")
 
 
 def _count_sites(dataset: Dataset, confounder: str) -> None:
-    sizes = pd.Series(dataset.training.sites).value_counts()
+    sites = pd.Series(dataset.training.sites)
+    warn_of_missing_sites(dataset, confounder, sites.tolist())
+    sizes = sites[sites != ""].value_counts()
     dataset.account.append(
         f"To be ignored where its values share classes: '{confounder}', which has {len(sizes):,} values, "
         f"such as {listed(list(sizes.index), 3)}."
@@ -230,60 +264,6 @@ def from_python(data: Any, options: dict[str, Any]) -> tuple[Source, Listing | N
     listing = listing or list_path(source.origin()["data"], source, own_labels=False)
     memory.apply_labels(listing, labels)
     return replace(source, labels=IN_MEMORY), listing
-
-
-@dataclass(frozen=True)
-class Batch:
-    """What comes with new images for a run."""
-
-    boxes: PathLike | None = None
-    box_threshold: float | None = None
-    table: PathLike | None = None
-    """Of their own columns. It gives no labels."""
-
-
-_BARE = Batch()
-
-
-def unlabelled_images(data: Any, progress: Progress, batch: Batch = _BARE) -> Dataset:
-    """New images for a run: a folder or several, one image, a file of feature vectors, or data in memory."""
-    if isinstance(data, str | os.PathLike):
-        listing = _unlabelled_at(data)
-    elif isinstance(data, list | tuple) and any(isinstance(each, str | Path) and Path(each).is_dir() for each in data):
-        listing = Listing([])
-        for place, name in zip(data, distinct(Path(each).name for each in data), strict=True):
-            part = _unlabelled_at(place)
-            listing.items += [replace(item, name=f"{name}/{item.name}") for item in part.items]
-            listing.skipped += part.skipped
-            listing.added += part.added
-    else:
-        listing = memory.list_data([data] if isinstance(data, Image) else data, own_labels=False)
-        listing.added = [IN_MEMORY]
-    root = Path(listing.added[0]) if len(listing.added) == 1 and Path(listing.added[0]).is_dir() else None
-    table = None if batch.table is None else allowed(Path(batch.table).expanduser().absolute())
-    of_boxes = table is not None and batch.boxes is not None and labelling.names_boxes(table, None)
-    if table is not None and not of_boxes:
-        labelling.apply_columns(listing, table, _AS_FOUND, root)
-    if batch.boxes is None:
-        _refuse_threshold(batch.box_threshold)
-    else:
-        file = allowed(Path(batch.boxes).expanduser().absolute())
-        listing = boxes.list_boxes(listing, file, batch.box_threshold, Reading(class_level=0), root, progress)
-        if table is not None and of_boxes:
-            labelling.apply_columns(listing, table, _AS_FOUND, root)
-        boxes.inherit(listing)
-        boxes.cut_crops(listing, progress)
-        boxes.count_frames(listing)
-    folders.drop_unreadable(listing, listing.added[0], progress)
-    _report(listing)
-    return Dataset(listing, {"data": listing.added[0]})
-
-
-def _unlabelled_at(place: PathLike) -> Listing:
-    path = allowed(Path(place).expanduser().absolute())
-    if path.is_file() and path.suffix.lower() in images.SUFFIXES:
-        return Listing([Item(folders.tidy(path.name), path)], added=[str(path)])
-    return replace(list_path(str(path), _AS_FOUND, own_labels=False), added=[str(path)])
 
 
 def list_path(data: str, reading: Reading, own_labels: bool, by_outermost: bool = False) -> Listing:
@@ -335,7 +315,7 @@ def _label_by_outermost_folder(listing: Listing) -> Listing:
     return listing
 
 
-def _report(listing: Listing) -> None:
+def report(listing: Listing) -> None:
     for warning in listing.warnings:
         log.warning("Warning: %s", warning)
     if listing.skipped:

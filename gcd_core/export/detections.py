@@ -11,9 +11,12 @@ import pandas as pd
 from gcd_core.data.boxes.listing import DETECTED, DETECTOR_CONFIDENCE, MIRRORED, as_stored
 from gcd_core.data.crops import Box
 from gcd_core.errors import GCDError, option
+from gcd_core.review import disputes
 from gcd_core.runs.reader import Run
 
 Record = dict[Any, Any]
+_IMAGE_KEYS = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url", "corrupt"}
+_IMAGE_KEYS |= {"file", "detections", "failure", "max_detection_conf", "frame_rate", "frames_processed"}
 _DETECTOR_IDS = {"animal": "1", "person": "2", "vehicle": "3"}
 
 
@@ -98,7 +101,9 @@ def _frames(run: Run, *states: str) -> list[Record]:
 
 
 def _own(frame: Record) -> Record:
-    return {name.removeprefix("extra:"): value for name, value in frame.items() if name.startswith("extra:") and value}
+    """The user's columns, apart from the keys that have a meaning in either format."""
+    own = {name.removeprefix("extra:"): value for name, value in frame.items() if name.startswith("extra:") and value}
+    return {f"{name} (yours)" if name in _IMAGE_KEYS else name: value for name, value in own.items()}
 
 
 def _category_ids(run: Run) -> dict[str, int]:
@@ -110,15 +115,18 @@ def _category_ids(run: Run) -> dict[str, int]:
 
 def _boxes_by_frame(run: Run) -> dict[str, list[Record]]:
     state, boxes, extras = run.state, defaultdict(list), run.extras.to_dict("index")
+    disputed = run.store.disputes()
     places = run.images.reindex(columns=list(Box._fields)).to_numpy().tolist()
     for row in pd.Series(run.index)[~state.excluded].sort_values().index:
-        by_person = bool(state.checked[row] or state.given[row])
+        is_disputed = run.index[row] in disputed
+        by_person = bool(state.checked[row] or state.given[row]) and not is_disputed
+        confidence = disputes.CONFIDENCE if is_disputed else round(float(state.confidence[row]), 3)
         boxes[run.sources[row]].append(
             {
                 "box": Box(*places[row]),
                 "category": state.names[state.category[row]],
                 "checked": by_person,
-                "confidence": 1.0 if by_person else round(float(state.confidence[row]), 3),
+                "confidence": 1.0 if by_person else confidence,
                 "columns": {name: value for name, value in extras.get(row, {}).items() if value},
             }
         )

@@ -13,7 +13,7 @@ from gcd_core.errors import GCDError
 from gcd_core.export import lesson, player, sweeps
 from gcd_core.export.figures import charts, matrices, spaces, style
 from gcd_core.export.maps import View, caption, maps
-from gcd_core.review import cards, issues
+from gcd_core.review import cards, disputes, issues
 from gcd_core.runs import catalog
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
@@ -164,6 +164,7 @@ _TABLES: dict[str, Callable[[Run], Any]] = {
     "verdicts": verdicts.table,
     "history": lambda run: run.history,
     "mistakes": lambda run: issues.likely_mistakes(run.model, run.state),
+    "disputes": lambda run: disputes.table(run.state, run.store.disputes()),
     "duplicates": lambda run: issues.near_duplicates(run.model, run.state),
 }
 _PAPER_SCORES = {"paper": ("all", "old", "new"), "field": ("all", "by_name", "balanced")}

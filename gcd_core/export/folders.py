@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from gcd_core.analysis.columns import counts_by
+from gcd_core.analysis.counts import Counting, counts_by, estimates_by
 from gcd_core.data import images
 from gcd_core.data.crops import Crop
 from gcd_core.errors import GCDError, option
@@ -44,14 +44,18 @@ class Choices(NamedTuple):
     subfolders: bool = False
     by: str | None = None
     format: str = "coco"
+    per: str | None = None
+    gap: float | None = None
+    intervals: bool = False
 
 
 def export(run: Run, out: Path, choices: Choices, progress: Progress = silent) -> int:
     """The suffix of `out` chooses the form; any other path is a folder. Returns how many originals were missing."""
     run.protect(out)
     by, suffix = choices.by, out.suffix.lower()
+    count = estimates_by if choices.intervals else counts_by
     makers: dict[str, Callable[[], bytes]] = {
-        ".csv": lambda: to_csv(run.predictions() if by is None else counts_by(run, by)),
+        ".csv": lambda: to_csv(run.predictions() if by is None else count(run, Counting(by, choices.per, choices.gap))),
         ".xlsx": lambda: workbook(run, by),
         ".html": lambda: to_html(run, by),
         ".json": lambda: WRITERS[choices.format](run),
@@ -62,6 +66,8 @@ def export(run: Run, out: Path, choices: Choices, progress: Progress = silent) -
         raise GCDError(
             f"Counts by a column go into a .csv, .xlsx or .html file. Change {out.name}, or leave out {option('by')}."
         )
+    if (choices.per, choices.gap, choices.intervals) != (None, None, False) and (by is None or suffix != ".csv"):
+        raise GCDError(f"Rates, events and intervals are counts by a column. Give {option('by')}, and a .csv file.")
     with writing(out):
         if make := makers.get(suffix):
             write_bytes(out, make())
@@ -149,7 +155,7 @@ def _entries(run: Run, table: pd.DataFrame, subfolders: bool, progress: Progress
     top = dict(zip(categories, distinct([TABLE, *categories])[1:], strict=True))
     members, spellings = defaultdict(list), dict[str, str]()
     for row, category in zip(run.index.get_indexer(table["image"]), table["category"], strict=True):
-        below = PurePosixPath(run.sources[row].lstrip("/")).parent.parts if subfolders else ()
+        below = PurePosixPath(run.paths[row].lstrip("/")).parent.parts if subfolders else ()
         folder = "/".join([top[category], *map(safe_name, below)])
         members[spellings.setdefault(folded(folder), folder)].append(row)  # Many disks ignore letter case.
     for folder, rows in members.items():

@@ -15,5 +15,5 @@ def shade(index: int) -> str:
 
 
 def chart_colours(counts: pd.DataFrame) -> list[str]:
-    """For the columns of `columns.for_chart`."""
+    """For the columns of `counts.for_chart`."""
     return [_OF_REST.get(name, PALETTE[at % len(PALETTE)]) for at, name in enumerate(counts)]

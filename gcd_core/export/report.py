@@ -12,6 +12,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.chart import BarChart, Reference
 
 from gcd_core.analysis import columns
+from gcd_core.analysis.counts import Counting, counts_by, estimates_by, for_chart
 from gcd_core.cluster.geometry import even_sample
 from gcd_core.errors import GCDError, options_as_flags
 from gcd_core.export.palette import chart_colours
@@ -48,15 +49,18 @@ def counts(state: ReviewState, check: spot_check.SpotCheck | None) -> pd.DataFra
     counted = pd.DataFrame(table, index=live)
     if check is not None:
         titles = {"estimate": "estimated true count", "low": "at least (95%)", "high": "at most (95%)"}
+        titles = {
+            key: title if check.batch is None else f"{title}, batch {check.batch}" for key, title in titles.items()
+        }
         counted = counted.join(check.counts[list(titles)].rename(columns=titles))
     return counted.sort_values("category", key=lambda names: names.str.casefold())
 
 
 def to_html(run: Run, by: str | None = None) -> bytes:
+    """One file, with no script and nothing to fetch."""
     with options_as_flags():
         warning = columns.warning(run)
-    """One file, with no script and nothing to fetch."""
-    state, check = run.state, spot_check.evaluate(run.model, run.state)
+    state, check = run.state, run.spot_check()
     table, seen, title = counts(state, check), cards.overview(run.model, state), escape(run.path.resolve().name)
     excluded = int((state.category < 0).sum())
     parts = [
@@ -66,13 +70,14 @@ def to_html(run: Run, by: str | None = None) -> bytes:
         "<h2>Spot check</h2>",
         f"<p>{escape(check.summary()) if check else 'None was made, so the accuracy is not known.'}</p>",
     ]
+    parts += [f"<p>{escape(check.unfound_summary())}</p>"] if check else []
     if check is not None and not check.table["right"].all():
         wrong = check.table.query("not right").iloc[:, :3]
         parts += ["<p>These were wrong, and have been corrected:</p>", _html_table(wrong)]
     parts += ["<h2>Counts</h2>", _html_table(table)]
     parts += [f"<p>{title.capitalize()}: {count:,}.</p>" for title, count in columns.frames_without_boxes(run).items()]
     for name in _count_columns(run, by):
-        own = columns.counts_by(run, name)
+        own = counts_by(run, Counting(name))
         parts += [f"<h2>Counts by {escape(name)}</h2>", _bars(own), f"<div class=wide>{_html_table(own)}</div>"]
     if run.thumbnails:
         parts.append(
@@ -92,7 +97,7 @@ def _count_columns(run: Run, by: str | None) -> list[str]:
 
 
 def _bars(counts: pd.DataFrame) -> str:
-    shown = columns.for_chart(counts)
+    shown = for_chart(counts)
     colours, longest = dict(zip(shown, chart_colours(shown), strict=True)), max(1, shown.sum(axis=1).max())
     legend = " ".join(f'<b style="background:{colour}"></b> {escape(name)}' for name, colour in colours.items())
     rows = []
@@ -119,17 +124,19 @@ def _contact_sheet(run: Run, state: ReviewState, members: np.ndarray, index: int
 
 
 def workbook(run: Run, by: str | None = None) -> bytes:
-    check = spot_check.evaluate(run.model, run.state)
+    check = run.spot_check()
     sheets = {"Images": run.predictions(), "Categories": counts(run.state, check)}
     if check is not None:
-        figures = {"accuracy": check.estimate, "at least (95%)": check.low, "at most (95%)": check.high}
+        figures = dict(zip(["accuracy", "at least (95%)", "at most (95%)"], check.accuracy, strict=True))
         sheets |= {"Accuracy": pd.DataFrame([figures]).round(4), "Spot check": check.table}
     if without := columns.frames_without_boxes(run):
         sheets["Frames"] = pd.DataFrame(without.items(), columns=["kind", "frames"])
     names = _count_columns(run, by)
+    if check is not None and names:
+        sheets["Estimates"] = estimates_by(run, Counting(names[0]))
     titles = distinct(re.sub(r"[][']", "_", f"By {name}")[:25] for name in names)
     return to_xlsx(
-        sheets | {title: columns.counts_by(run, name) for title, name in zip(titles, names, strict=True)}, titles
+        sheets | {title: counts_by(run, Counting(name)) for title, name in zip(titles, names, strict=True)}, titles
     )
 
 

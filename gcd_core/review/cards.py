@@ -112,3 +112,13 @@ def similar(model: CategoryModel, row: int, count: int) -> tuple[np.ndarray, np.
     """The images that look most like one image, itself first, with their cosines."""
     nearest, similarity = neighbours(model.points[[row]], model.points, count)
     return nearest[0], similarity[0]
+
+
+def near_misses(model: CategoryModel, state: ReviewState, index: int, count: int) -> np.ndarray:
+    """Unanswered rows outside a category, by their likeness to its three nearest surest images."""
+    members, others = np.flatnonzero(state.category == index), np.flatnonzero(state.open & (state.category != index))
+    if not (len(members) and len(others)):
+        return others[:0]
+    surest = members[np.argsort(-state.confidence[members], kind="stable")[:200]]
+    likeness = neighbours(model.points[others], model.points[surest], 3)[1].mean(axis=1)
+    return others[np.argsort(-likeness, kind="stable")[:count]]

@@ -1,5 +1,7 @@
 """The files that every run has. Reading them needs neither torch nor the source images."""
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gcd_core.data.dataset import FRAME_COLUMNS
+from gcd_core.data.dataset import FRAME_COLUMNS, own_columns
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.support.files import read_arrays, read_json, reading
@@ -77,18 +79,22 @@ class RunFolder:
         if self.settings["record"] != "full":
             raise GCDError(f"The run {self.path} kept only its measures. Train again with {option('record', 'full')}.")
 
-    def protect(self, path: Path) -> None:
-        """Refuse an output path that is one of the run's own files, or would replace anything that it was made from."""
+    def protect(self, path: Path, more: Sequence[Path] = ()) -> None:
+        """Refuse an output path that is one of the run's own files, or would replace one of its inputs or of `more`."""
         target, origin = path.resolve(), self.manifest.origin
         if target.is_relative_to(self.path.resolve()):
             top = target.relative_to(self.path.resolve()).parts[:1]
             if top and top[0].casefold() in layout.OWN_NAMES:
                 raise GCDError(f"{path} is part of the run and is never overwritten. Choose another {option('out')}.")
-        inputs = [Path(each) for each in (*origin.values(), *self.manifest.added) if isinstance(each, str)]
-        for each in inputs if target.is_file() else ():
+        inputs = [
+            Path(each)
+            for each in (*origin.values(), *self.manifest.added, *self.manifest.added_files)
+            if isinstance(each, str)
+        ]
+        for each in [*inputs, *more] if target.is_file() else ():
             if each.is_absolute() and each.exists() and any(map(each.samefile, (target, *target.parents))):
                 raise GCDError(
-                    f"{path} is among the files that the run was made from, which are never changed. "
+                    f"{path} is among the files that were given as input, which are never changed. "
                     f"Choose another {option('out')}."
                 )
 
@@ -120,6 +126,35 @@ class RunFolder:
             return pd.DataFrame(columns=FRAME_COLUMNS)
         with reading(self.path, layout.FRAMES) as file:
             return pd.read_parquet(file)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Each image's file below its batch's folder. Its folders are the image's levels."""
+        return self._paths(self.images, self.sources)
+
+    @cached_property
+    def batches(self) -> np.ndarray:
+        """Each image's batch, counted from 1. What formats 2 and 3 added counts as part of the first."""
+        return np.asarray(self.images.get("batch", np.ones(len(self.index), np.int64)))
+
+    @cached_property
+    def frame_paths(self) -> list[str]:
+        return self._paths(self.frame_table, list(self.frame_table["source"]))
+
+    def _paths(self, table: pd.DataFrame, names: list[str]) -> list[str]:
+        """Formats 2 and 3 have only the names, with a batch's number before those that were taken."""
+        if "below" in table:
+            return list(table["below"])
+        return [re.sub(r"^(batch \d+/)+", "", name) for name in names] if self.manifest.added else names
+
+    @cached_property
+    def extras(self) -> pd.DataFrame:
+        """The user's own columns."""
+        return own_columns(self.images)
+
+    @cached_property
+    def frame_extras(self) -> pd.DataFrame:
+        return own_columns(self.frame_table)
 
     @cached_property
     def labels(self) -> np.ndarray:

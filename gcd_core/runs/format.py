@@ -31,13 +31,14 @@ LABELS = "labels.npz"
 REVIEW = "review"
 ORIGINALS = "originals.json"
 CORRECTIONS = "corrections.json"
+DISPUTES = "disputes.json"
 REFINED = "refined"
 PREVIEW = "preview"
 OLD_EDITS = "edits-before-format-3.json"
 """A copy of an old format's log, made before the first new step replaces it."""
 OWN_NAMES = frozenset(
     {MANIFEST, IMAGES, THUMBNAILS, CATEGORIES, ROWS, FRAMES, TRAINING, PREDICTIONS, SUMMARY, EDITS, OLD_EDITS}
-    | {ORIGINALS, CORRECTIONS, REVIEW, REFINED, PREVIEW, "epochs", "frames", "rounds"}
+    | {ORIGINALS, CORRECTIONS, DISPUTES, REVIEW, REFINED, PREVIEW, "epochs", "frames", "rounds"}
 )
 """The run's files and folders that an export could be named like. It writes no arrays."""
 
@@ -71,6 +72,8 @@ class Manifest(BaseModel):
     excluded: list[str]
     added: list[str] = []
     """Where each later batch of images came from. `origin` is that of the first."""
+    added_files: list[str] = []
+    """The box files and tables of those batches. Formats 1 to 3 do not say."""
 
 
 def measures_file(epoch: float) -> str:

@@ -5,16 +5,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, cast
 
+import pandas as pd
 from PIL import Image, ImageDraw
 
 from gcd_core.data import images
+from gcd_core.data.batch import read_images
 from gcd_core.data.crops import Box, Crop
 from gcd_core.data.dataset import Item
-from gcd_core.data.source import IN_MEMORY, Source, list_path, unlabelled_images
+from gcd_core.data.source import IN_MEMORY, Source, list_path
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder
@@ -23,6 +25,12 @@ from gcd_core.support.progress import Progress
 
 _LEVELS = 4
 """A project's folder is sought this far above the run."""
+
+
+@lru_cache(maxsize=1)
+def _file_digest(path: Path, _changed_at: int) -> str:
+    """A frame's boxes are asked for in turn, and it is read once for them all."""
+    return digest(path.read_bytes())
 
 
 class Originals:
@@ -77,7 +85,7 @@ class Originals:
 
     def locate(self, place: Path, progress: Progress) -> int:
         """Remember those of the images that are in this folder or file. Returns how many are still missing."""
-        items, paths = unlabelled_images(place, progress).items, {}
+        items, paths = read_images(place, progress).items, {}
         found = [(row, item) for item in items for row in self._rows_in(item)]
         if not found:
             raise GCDError(f"None of the run's images is in {place}. Give the folder that holds them.")
@@ -91,7 +99,9 @@ class Originals:
     def source(self) -> Source:
         """The run's data and label files, as they would be named today."""
         origin = self._run.manifest.origin
-        paths = {name: Path(origin[name]) for name in ("data", "labels", "split_file", "boxes") if name in origin}
+        paths = {
+            name: Path(origin[name]) for name in ("data", "labels", "split_file", "boxes", "model") if name in origin
+        }
         now = {name: str(next(self.places(path), path)) for name, path in paths.items() if path.is_absolute()}
         return Source.from_origin(origin | now | ({"data": self._located["data"]} if self._located["data"] else {}))
 
@@ -108,33 +118,76 @@ class Originals:
         moved = (root.joinpath(*path.parts[at:]) for at in range(1, len(path.parts)) for root in above)
         return (each for group in ([path], moved) for each in group if os.path.exists(each) and is_allowed(each))  # noqa: PTH110
 
+    def frame_named(self, photo: Item) -> str | None:
+        """The run's frame that is this photo, whatever its name and tags. Of several copies, the one with its name."""
+        return min(self._frames_of(photo), key=lambda name: name != photo.name, default=None)
+
+    def is_only_copy(self, frame: str) -> bool:
+        return all(len(self._frames_by[key]) == 1 for key in self._digests_of[frame] if key)
+
+    def gone(self) -> list[int]:
+        """The rows whose file is in none of its places. No file is opened."""
+        sources = map(self.recorded, range(len(self._run.index)))
+        paths = [source.path if isinstance(source, Crop) else source for source in sources]
+        absent = {path for path in {each for each in paths if isinstance(each, Path)} if not any(self.places(path))}
+        return [row for row, path in enumerate(paths) if isinstance(path, Path) and path in absent]
+
+    def _frames_of(self, photo: Item) -> list[str]:
+        """Format 3 has no digest of a frame's pixels. There a frame of the same file name is tried by its boxes."""
+        if names := self._frames_by.get(photo.pixels) or self._frames_by.get(photo.content):
+            return names
+        candidates = self._frames_by.get(Path(photo.name).name, []) if isinstance(photo.source, Path) else []
+        return [name for name in candidates if self._was_tagged(name, photo)]
+
+    def _was_tagged(self, frame: str, photo: Item) -> bool:
+        """A frame without boxes must still lie where it did, and have its capture time."""
+        path = cast(Path, photo.source)
+        if rows := self._boxes_of.get(frame):
+            return self._is_same_crop(rows[0], replace(cast(Crop, self.recorded(rows[0])), path=path))
+        manifest, own_path = self._run.manifest, self._old_frames.at[frame, "path"]
+        is_in_place = any(Path(root, own_path) == path for root in (manifest.origin["data"], *manifest.added))
+        return is_in_place and bool(self._old_frames.at[frame, "taken"] == photo.taken)
+
     def _rows_in(self, file: Item) -> list[int]:
-        """The rows that are this file, or boxes of it. A frame whose tags were edited is tried under its own name."""
+        """The rows that are this file, or boxes of it."""
         if self._run.frame_table.empty:
             return self.rows_of(file)
-        if rows := self._boxes_by.get(file.content):
-            return rows
-        crops = ((row, self.recorded(row)) for row in self._boxes_by.get(Path(file.name).name, []))
-        path = cast(Path, file.source)
-        return [row for row, crop in crops if self._is_same_crop(row, replace(cast(Crop, crop), path=path))]
+        return [row for frame in self._frames_of(file) for row in self._boxes_of.get(frame, ())]
 
     def _is_same_crop(self, row: int, crop: Crop) -> bool:
         content, pixels = (self._run.images[name].iat[row] for name in ("content", "pixels"))
         with suppress(OSError, GCDError):
-            return bool(
-                crop.content(digest(crop.path.read_bytes())) == content
-                or digest(crop.cut(crop.whole_frame())) == pixels
-            )
+            if crop.content(_file_digest(crop.path, crop.path.stat().st_mtime_ns)) == content:
+                return True
+            frame = crop.whole_frame()
+            comments = {b"", frame.info.get("comment", b"")}  # Format 3 left a frame's comment in its crops.
+            return any(digest(crop.cut(frame, comment)) == pixels for comment in comments)
         return False
 
     @cached_property
-    def _boxes_by(self) -> dict[str, list[int]]:
-        """By their frame's digest, and by its file name."""
-        contents, rows = dict(self._run.frame_table[["source", "content"]].to_numpy()), dict[str, list[int]]()
+    def _boxes_of(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
         for row, source in enumerate(self._run.sources):
-            for key in (contents[source], Path(source).name):
-                rows.setdefault(key, []).append(row)
+            rows.setdefault(source, []).append(row)
         return rows
+
+    @cached_property
+    def _digests_of(self) -> dict[str, list[str]]:
+        """For each frame, that of its file and that of its pixels. A file's name stands in for the second."""
+        frames = self._run.frame_table.reindex(columns=["source", "content", "pixels"], fill_value="").to_numpy()
+        return {name: [content, pixels or Path(name).name] for name, content, pixels in frames}
+
+    @cached_property
+    def _frames_by(self) -> dict[str, list[str]]:
+        frames: dict[str, list[str]] = {}
+        for name, keys in self._digests_of.items():
+            for key in filter(None, keys):
+                frames.setdefault(key, []).append(name)
+        return frames
+
+    @cached_property
+    def _old_frames(self) -> pd.DataFrame:
+        return self._run.frame_table.assign(path=self._run.frame_paths).set_index("source")
 
     def _is_same(self, row: int, item: Item) -> bool:
         """A run that has no digest of a file's pixels knows it by its thumbnail."""

@@ -15,7 +15,9 @@ from gcd_core.data.columns import spelt_alike, with_folders
 from gcd_core.data.dataset import lined_up, with_own_columns
 from gcd_core.errors import GCDError, option
 from gcd_core.evaluate.measures import by_name
+from gcd_core.review import disputes, spot_check
 from gcd_core.review.labels import ReviewState
+from gcd_core.review.spot_check import SpotCheck
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import RunFolder
 from gcd_core.runs.store import Store
@@ -82,6 +84,11 @@ class Run(RunFolder):
         """The model behind that result."""
         return self.store.model(self.state.refinement)
 
+    def spot_check(self) -> SpotCheck | None:
+        """What the latest spot check shows, if any of its images has an answer."""
+        log = self.store.read()
+        return spot_check.evaluate(self.store.model(log.state.refinement), log.state, log.edits, self.batches)
+
     @cached_property
     def summary(self) -> dict[str, Any]:
         self.require_finished()
@@ -96,6 +103,7 @@ class Run(RunFolder):
     def predictions(self, edited: bool = True) -> pd.DataFrame:
         """One row per image: `image`, `category`, `kind`, `labelled`, `score`, `confidence` and `checked`.
 
+        `not sure` and `also called` follow if a reviewer was unsure, or two disagree.
         Then come a box's `source`, `left`, `top`, `width` and `height`, any `capture_time`, and the user's own columns.
         With `edited`, it is the current result, with all answers and edits. Rows are sorted by image.
         For data that was given from Python, they have its order and its index.
@@ -107,7 +115,11 @@ class Run(RunFolder):
             table.attrs["preview"] = True
             return table
         if self.settings["record"] == "full":
-            table = (self.state if edited else self.store.start).table(self.embedding)
+            table = (
+                self._with_doubts(self.state.table(self.embedding))
+                if edited
+                else self.store.start.table(self.embedding)
+            )
         else:
             self.require_finished()
             with reading(self.path, layout.PREDICTIONS) as file:
@@ -149,14 +161,9 @@ class Run(RunFolder):
         return bool(self.scored.any())
 
     @cached_property
-    def extras(self) -> pd.DataFrame:
-        """The label table's other columns."""
-        return self.images.filter(regex="^extra:").rename(columns=lambda name: name.removeprefix("extra:"))
-
-    @cached_property
     def columns(self) -> pd.DataFrame:
-        """Those and the levels of folders, to group the images by."""
-        return with_folders(self.extras, self.sources).apply(spelt_alike)
+        """The user's columns and the levels of folders, to group the images by."""
+        return with_folders(self.extras, self.paths).apply(spelt_alike)
 
     @cached_property
     def k_evidence(self) -> pd.DataFrame:
@@ -217,6 +224,16 @@ class Run(RunFolder):
     @cached_property
     def _frame_measures(self) -> list[dict[str, Any]]:
         return self._read_measures("frames", float)
+
+    def _with_doubts(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With a column for the images that a person was not sure of, and one for a second reviewer's names."""
+        state, disputed = self.state, self.store.disputes()
+        if (unsure := state.unsure & state.open).any():
+            table["not sure"] = table["image"].isin(state.images[unsure])
+        if disputed:
+            table["also called"] = table["image"].map({image: said[0] for image, said in disputed.items()}).fillna("")
+            table.loc[table["also called"] != "", "confidence"] = disputes.CONFIDENCE
+        return table
 
     def _read_measures(self, folder: str, number: type[float]) -> list[dict[str, Any]]:
         rows = []

@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 
 from gcd_core.cluster.model import GEOMETRY, CategoryModel
 from gcd_core.errors import GCDError
+from gcd_core.review import disputes
 from gcd_core.review.edits import Edit
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.undo import Change
@@ -33,7 +34,9 @@ class Log(NamedTuple):
     """The ids of the latest steps, undos and redos, so that one which is sent again is applied once."""
     revision: int
     is_old: bool = False
-    """Whether it is still stored as an earlier format had it."""
+    """Whether it is still stored as a bare list of steps, as formats 1 and 2 had it."""
+    format: int = layout.VERSION
+    """The format in which the latest step was stored."""
 
 
 class Store:
@@ -71,6 +74,12 @@ class Store:
                     raise
                 return self.read()  # A step has just replaced the result that was being read.
         return kept[1]
+
+    def disputes(self, log: Log | None = None) -> disputes.Disputes:
+        """The images that two reviewers have named differently, as of a log or of the latest one."""
+        log = log or self.read()
+        with reading(self._run.path, layout.DISPUTES) as file:
+            return disputes.in_force(log.state, log.edits, read_json(file) if file.exists() else {})
 
     def change(self, step: Edit) -> Change:
         if not step.get("replayed"):
@@ -110,15 +119,17 @@ class Store:
 
     def _parsed(self, content: bytes) -> Log:
         if not content and not self._run.has(layout.EDITS):
-            return Log(self.start, [], [], [], 0)
+            return Log(self.start, [], [], [], 0, format=self._run.manifest.format)
         try:
             stored = from_json(content)
             layout.require_readable(self._run.path, stored["format"])
+            steps, format = list(stored["edits"]), int(stored["format"])
             if "revision" in stored:
                 state = self._state(_result_file(int(stored["revision"])))
-                return Log(state, list(stored["edits"]), stored["undone"], stored["requests"], stored["revision"])
-            steps = [edit | {"by": "", "revision": at, "replayed": at} for at, edit in enumerate(stored["edits"], 1)]
-            return Log(migrate.replayed(self._run, steps, self.model), steps, [], [], len(steps), is_old=True)
+                return Log(state, steps, stored["undone"], stored["requests"], stored["revision"], format=format)
+            steps = [edit | {"by": "", "revision": at, "replayed": at} for at, edit in enumerate(steps, 1)]
+            state = migrate.replayed(self._run, steps, self.model)
+            return Log(state, steps, [], [], len(steps), is_old=True, format=format)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise GCDError(
                 f"{self._run.path / layout.EDITS} is damaged. Restore it, or move it away to start without edits."

@@ -18,7 +18,7 @@ from gcd_core.cluster.geometry import even_sample
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.data import images
 from gcd_core.data.crops import Crop
-from gcd_core.data.dataset import Dataset, Item
+from gcd_core.data.dataset import Dataset, Item, extras_of
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.runs.folder import Training
@@ -90,6 +90,7 @@ def describe(
             skipped=dataset.skipped,
             excluded=dataset.excluded,
             added=dataset.added,
+            added_files=dataset.added_files,
         )
         write_json(folder / layout.MANIFEST, manifest.model_dump())
     if dataset.corrections is not None and not (folder / layout.CORRECTIONS).exists():
@@ -153,12 +154,33 @@ def check_same_code(folder: Path, before: Methods, now: Methods) -> None:
 def _resumed(run: Run, dataset: Dataset, settings: Settings) -> Settings:
     cause = stored.difference(run.settings, run.manifest.chosen, settings)
     if run.manifest.id != run_id(dataset, run.settings):
-        cause = "its images, labels or confounder differ"
+        cause = "its images, boxes, labels or confounder differ"
+    elif run.manifest.format > 2:  # Earlier formats read some columns in another way.
+        cause = cause or _changed_input(run, dataset)
     if cause:
         raise GCDError(
             f"{run.path} holds a different run ({cause}) and was left as it is. Choose another {option('out')}."
         )
     return stored.kept(run.settings, settings)
+
+
+def _changed_input(run: Run, dataset: Dataset) -> str | None:
+    """How the frames or the user's columns differ. They do not change the categories, but they change the counts."""
+    pairs = [(run.extras, extras_of(dataset.items), run.index)] if run.has(layout.IMAGES) else []
+    if run.has(layout.FRAMES):
+        had, has = set(run.frame_table["source"]), [frame.name for frame in dataset.frames]
+        if strangers := had.symmetric_difference(has):
+            return f"{'it has' if min(strangers) in had else 'it lacks'} the frame {min(strangers)}"
+        for frame, state in zip(dataset.frames, run.frame_table["state"], strict=True):
+            if frame.state != state:
+                return f"the frame {frame.name} was {state}, and is now {frame.state}"
+        pairs.append((run.frame_extras, extras_of(dataset.frames), pd.Index(has)))
+    for before, now, names in pairs:
+        before, now = before.align(now, fill_value="")
+        for row, column in np.argwhere((before != now).to_numpy())[:1]:
+            was, has_now = before.iat[row, column], now.iat[row, column]
+            return f"'{now.columns[column]}' of {names[row]} was '{was}', and is now '{has_now}'"
+    return None
 
 
 def _path_of(item: Item) -> bytes:

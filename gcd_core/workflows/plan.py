@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -16,11 +17,12 @@ from gcd_core.data.dataset import Dataset, Item
 from gcd_core.data.images import UnreadableImage, thumbnail
 from gcd_core.data.source import Source
 from gcd_core.data.splits import checked_split
-from gcd_core.learn import encoders, timing
+from gcd_core.learn import encoders, registry, timing
 from gcd_core.learn.backbone import devices
 from gcd_core.learn.backbone.loading import Backbone, Choice
 from gcd_core.support.progress import Progress, silent
 from gcd_core.workflows import corrections
+from gcd_core.workflows.models import read_model
 from gcd_core.workflows.sweep import idle_settings, resolve_cells
 
 _PREVIEWS = 24
@@ -36,6 +38,9 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
     recipe, *others = resolve_cells(cells, dataset.suggested)
     for each in (recipe, *others):
         each.check(dataset)
+    if source.model:  # Its backbones see each image once, and nothing trains.
+        recipe = registry.of_run(read_model(Path(dataset.origin["model"]), cells[0])[0].training.settings)
+        recipe = recipe.using(recipe.settings.model_copy(update={"epochs": 0, "views": 1}))
     settings = recipe.settings
     device = devices.choose_device(settings.device)
     downloads = {}

@@ -96,7 +96,7 @@ def _recipe(run: Run, device: str) -> Recipe:
 
 def _training_set(run: Run, labels: np.ndarray) -> TrainingSet:
     contents, name = run.images["content"].tolist(), run.manifest.origin.get("confounder")
-    sites = None if name is None else columns.sites(run.extras, run.sources, name)
+    sites = None if name is None else columns.sites(run.extras, run.paths, name)
     sequences = find_sequences(run.extras, run.images.get("capture_time", [""] * len(labels)), sites)
     if run.manifest.input == "vectors":
         vectors = run.model.features if run.model.by_position else unit(run.model.features)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcd_core.analysis import columns
+from gcd_core.analysis.counts import Counting, counts_by, estimates_by
 from gcd_core.errors import ConflictError, GCDError
 from gcd_core.export.folders import Choices, export
-from gcd_core.review import cards, edits, questions, spot_check
+from gcd_core.review import cards, disputes, edits, questions, spot_check
 from gcd_core.review.edits import ABOUT_IMAGES, Edit
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.spot_check import SpotCheck
@@ -24,9 +24,10 @@ from gcd_core.runs.format import EDITS, SUMMARY
 from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.store import Log
-from gcd_core.support.files import PathLike
+from gcd_core.support.files import PathLike, write_bytes
 from gcd_core.support.labels import FITS_NOTHING, is_placeholder, more_placeholders, read_label, tidy_name
 from gcd_core.support.progress import Progress, silent
+from gcd_core.workflows import models
 
 _REQUESTS = 1_000
 
@@ -153,29 +154,70 @@ class Review:
         """Make the step that this reviewer undid last again. That is possible until they take another."""
         self._replay(step, undoing=False)
 
-    def spot_check(self, count: int = 100, seed: int | None = None) -> list[str]:
-        """Draw images at random, for `answer`. Two draws add up, if nothing else was changed between them."""
+    def spot_check(self, count: int = 100, seed: int | None = None, *, batch: int | None = None) -> list[str]:
+        """Draw images at random, for `answer`. Small categories and doubtful images get more than their share.
+
+        With `batch`, the check and its figures are about that one alone: 1 is the first images, 2 those of the first
+        `add`, and so on. Two draws add up, if nothing else was changed between them.
+        """
+        batches = self.run.batches
+        if batch is not None and batch not in batches:
+            raise GCDError(f"This run has no batch {batch!r}. Give a number from 1 to {batches.max()}.")
+        among = batches == (batch or batches)
 
         def arguments(state: ReviewState) -> Edit:
-            images = list(state.images[spot_check.draw(state, count, seed)])
-            return {"images": images, "adds": not edits.steps_since_draw(state, self.run.store.read().edits)}
+            (rows, weights), steps = spot_check.draw(state, count, seed, among), self.run.store.read().edits
+            earlier = [step.get("batch") for step in steps if step["action"] == "check"][-1:]
+            adds = not edits.steps_since_draw(state, steps) and earlier in ([], [batch])
+            return {
+                "images": list(state.images[rows]),
+                "weights": weights.round(4).tolist(),
+                "batch": batch and int(batch),
+                "adds": adds,
+            }
 
-        return self._step("check", arguments).get("images", []) if _whole(count) and self.run.state.open.any() else []
+        is_possible = _whole(count) and (self.run.state.open & among).any()
+        return self._step("check", arguments).get("images", []) if is_possible else []
 
     def accuracy(self) -> tuple[float, float, float]:
         """The share of all images that have the right name now, and its 95% interval, from the spot check alone."""
         check = self._check()
-        return (1.0, 1.0, 1.0) if check is None else (check.estimate, check.low, check.high)
+        return (1.0, 1.0, 1.0) if check is None else check.accuracy
+
+    def unfound(self) -> tuple[float, float]:
+        """The share of the images whose class nobody has named, by the spot check: its estimate and its upper bound."""
+        check = self._check()
+        return (0.0, 0.0) if check is None else check.unfound
 
     def counts(self) -> pd.DataFrame:
         """One row per `category`: its `images`, and the `estimate`, `low` and `high` of its true count."""
-        check, none = self._check(), np.empty(0, np.int64)
-        table = spot_check.true_counts(self.run.state, none, none) if check is None else check.counts
-        return table.reset_index(drop=True)
+        if (check := self._check()) is not None:
+            return check.counts.reset_index(drop=True)
+        state = self.run.state
+        table = pd.DataFrame(
+            {"category": state.names, **dict.fromkeys(["images", "estimate", "low", "high"], state.sizes)}
+        )
+        return table[state.sizes > 0].reset_index(drop=True)
 
-    def counts_by(self, column: str) -> pd.DataFrame:
-        """A row for each value of a column or folder level, and a column for each category and for empty frames."""
-        return columns.counts_by(self.run, column)
+    def near_misses(self, category: str, count: int = 24) -> list[str]:
+        """The unanswered images outside a category that are most like it, the likest first."""
+        state = self.run.state
+        return list(state.images[cards.near_misses(self.run.model, state, self._id(state, category), _whole(count))])
+
+    def disputes(self) -> pd.DataFrame:
+        """The images that two reviewers have named differently, with both names. One more answer settles each."""
+        return disputes.table(self.run.state, self.run.store.disputes()).reset_index(drop=True)
+
+    def counts_by(
+        self, column: str, *, per: str | None = None, gap: float | None = None, intervals: bool = False
+    ) -> pd.DataFrame:
+        """A row for each value of a column or folder level, and a column for each category and for empty frames.
+
+        `per` is a column to divide by, such as days. With a `gap` in minutes, it counts events: a category's images at
+        one place are one event until a longer pause. With `intervals`, there is a row for each value and category,
+        with its `count`, and the `estimate`, `low` and `high` that the spot check gives.
+        """
+        return (estimates_by if intervals else counts_by)(self.run, Counting(column, per, gap))
 
     def export(
         self,
@@ -186,13 +228,22 @@ class Review:
         by: str | None = None,
         subfolders: bool = False,
         format: str = "coco",
+        per: str | None = None,
+        gap: float | None = None,
+        intervals: bool = False,
     ) -> int:
         """Write a .csv, .xlsx, .html, .json, .zip or a folder per category. Returns how many images were missing.
 
+        A .gcd or an .onnx file gets the model instead.
         `by` is the column to count by. `subfolders` keeps each image's folders below its category's. `format` is that
-        of a .json: "coco" or "megadetector".
+        of a .json: "coco" or "megadetector". `per`, `gap` and `intervals` are those of `counts_by`, for a .csv.
         """
-        return export(self.run, Path(out).expanduser(), Choices(links, subfolders, by, format), progress)
+        if (path := Path(out).expanduser()).suffix.lower() in models.SUFFIXES:
+            self.run.protect(path)
+            write_bytes(path, models.model_file(self.run, path.suffix.lower(), progress))
+            return 0
+        choices = Choices(links, subfolders, by, format, per, gap, intervals)
+        return export(self.run, path, choices, progress)
 
     def locate(self, images: PathLike, progress: Progress = silent) -> int:
         """Say which folder holds the run's images now, under any names. Returns how many are still missing."""
@@ -211,6 +262,8 @@ class Review:
             store, state = self.run.store, log.state
             edit = {"id": request, "action": action, **arguments(state), "by": self._by, "revision": log.revision + 1}
             self._refuse_if_stale(log, edit)
+            if action == "answer" and state.checked[state.rows(edit["answers"])].any():
+                edit["disputes"] = disputes.opened_by(edit["answers"], self._by, state, log.edits, store.disputes(log))
             after = edits.apply(self._before_cuts(log) if action == "cut" else state, edit, store.model)
             after = after.solved(store.model(after.refinement), state)
             edit["moved"] = int(((after.category != state.category) & after.open).sum())
@@ -310,7 +363,7 @@ class Review:
 
     def _check(self) -> SpotCheck | None:
         """None when every image has a label or an answer."""
-        check = spot_check.evaluate(self.run.model, self.run.state)
+        check = self.run.spot_check()
         if check is None and self.run.state.open.any():
             raise GCDError("The accuracy is not known yet. Answer the images that `spot_check` draws.")
         return check

@@ -71,6 +71,8 @@ def run_sweep(
             recipes[at].check(latest(split))
             wanted.append((split, recipes[at]))
     first = latest(wanted[0][0])
+    if "model" in first.origin:
+        raise GCDError(f"A model file has its own settings, so there are none to sweep. Leave out {option('model')}.")
     check_place(folder, first, SWEEP)
     warned = idle_settings([recipe for _, recipe in wanted])
     for warning in warned.values():

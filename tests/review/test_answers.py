@@ -143,10 +143,10 @@ def test_a_run_that_gives_the_frozen_features_no_weight_is_as_sure_and_takes_mor
 def test_confirming_a_name_leaves_predict_as_it_was(method):
     (points, _, labels), more = blobs(noise=0.35), blobs(per_class=75, noise=0.35, seed=1)[0]
     review = Review(gcd_core.discover(points, labels=labels, k=4, method=method, epochs=20, hidden=16, map_points=50))
-    before = gcd_core.predict(review.run, more)
+    before = gcd_core.predict(review.run, more).drop(columns="confidence")
     assert before["category"].nunique() > 1
     assert review.answer({"1": result(review)[1]}) == 0
-    assert gcd_core.predict(review.run, more).equals(before)
+    assert gcd_core.predict(review.run, more).drop(columns="confidence").equals(before)
 
 
 def test_the_map_shows_the_names_that_answers_gave(review):

@@ -45,7 +45,7 @@ def test_the_workbook_and_the_report_keep_text_as_text(named, tmp_path):
     named.answer({image: names.get(image.split("/")[1][:4], "red") for image in named.spot_check(10, seed=0)})
     named.export(tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == ["Images", "Categories", "Accuracy", "Spot check", "By folder 1"]
+    assert book.sheetnames == ["Images", "Categories", "Accuracy", "Spot check", "Estimates", "By folder 1"]
     assert (book["Categories"]["A2"].value, book["Categories"]["A2"].data_type) == (AWKWARD, "s")
     assert pd.read_excel(tmp_path / "a.xlsx")["checked"].sum() == 12
     assert main(["export", str(named.run.path), f"--out={tmp_path}/a.html", "--what=report"]) == 0

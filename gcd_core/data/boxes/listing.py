@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -36,9 +36,18 @@ _SMALLEST = 2
 
 
 def list_boxes(
-    pictures: Listing, path: Path, threshold: float | None, reading: Reading, root: Path | None, progress: Progress
+    pictures: Listing,
+    path: Path,
+    threshold: float | None,
+    reading: Reading,
+    root: Path | None,
+    progress: Progress,
+    names: Collection[str] | None = None,
 ) -> Listing:
-    """The boxes of the frames in `pictures`, which lie below `root`. No frame is decoded."""
+    """The boxes of the frames in `pictures`, which lie below `root`. No frame is decoded.
+
+    A later batch comes with the `names` of its run's categories, and may have no box at all.
+    """
     if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
         raise GCDError(f"{option('box_threshold')} is {threshold!r}. Give a confidence from 0 to 1.")
     if not all(isinstance(item.source, Path) for item in pictures.items):
@@ -68,23 +77,27 @@ def list_boxes(
         )
     dropped = f" Dropped for a confidence under {threshold:g}: {weak:,}. {option('box_threshold')} changes that."
     listing.account.append(f"Boxes: {path.name}, read as {file.format}.{dropped if weak else ''}")
-    if not listing.items:
+    if not listing.items and (names is None or not any(frame.state == "empty" for frame in frames)):
         cause = dropped if weak else "".join(f" {name}: {why}. Check the file." for name, why in listing.skipped[:1])
         raise GCDError(f"{path} leaves no box to sort.{cause}")
-    _settle_classes(listing, reading)
+    _settle_classes(listing, reading, names or ())
     return listing
 
 
 def cut_crops(listing: Listing, progress: Progress) -> None:
-    """Decode each frame once, and shelve its crops for all later passes. A frame that turns out damaged has failed."""
+    """Identify each frame by its pixels, and shelve its crops for all later passes. A damaged frame has failed."""
     shelf, boxes = Shelf(), defaultdict(list)
     for item in listing.items:
         assert isinstance(item.source, Crop)
         boxes[item.source.frame].append((item, item.source))
 
     def cut(frame: Frame) -> str:
+        assert isinstance(frame.source, Path)
         try:
-            pixels = load_frame(boxes[frame.name][0][1].path)
+            frame.pixels = images.identify(frame.source)[1]
+            if frame.name not in boxes:
+                return ""
+            pixels = load_frame(frame.source)
         except images.UnreadableImage as error:
             return error.reason
         for item, crop in boxes[frame.name]:
@@ -92,9 +105,9 @@ def cut_crops(listing: Listing, progress: Progress) -> None:
             item.source, item.pixels = replace(crop, shelf=shelf), digest(content)
         return ""
 
-    frames = [frame for frame in listing.frames if frame.name in boxes]
+    frames = [frame for frame in listing.frames if frame.content]
     for frame, fault in zip(frames, _each(cut, frames, "Cutting out the boxes", progress), strict=True):
-        if fault:
+        if fault and frame.state != "failed":
             frame.state = "failed"
             listing.skipped.append((frame.name, fault))
     listing.items = [item for item in listing.items if item.pixels]
@@ -251,10 +264,11 @@ def _in_pixels(mark: Mark, entry: Entry, frame: Frame, format: str) -> Box | str
     return "a box of no size" if min(place[2] * width, place[3] * height) < _SMALLEST + 1 else "a box off its frame"
 
 
-def _settle_classes(listing: Listing, reading: Reading) -> None:
-    """A name that every box has, or one such as "animal", says only that something is there."""
+def _settle_classes(listing: Listing, reading: Reading, known: Collection[str]) -> None:
+    """A name such as "animal" says only that something is there. So does an unknown name that every box has."""
     names = {item.label for item in listing.items}
-    void = {name for name in names - {""} if len(names) == 1 or folded(name) in _NO_CLASS or reading.class_level == 0}
+    says_nothing = len(names) == 1 and set(map(folded, names)).isdisjoint(map(folded, known))
+    void = {name for name in names - {""} if says_nothing or folded(name) in _NO_CLASS or reading.class_level == 0}
     for item in listing.items:
         if item.label in void:
             item.label = ""

@@ -68,7 +68,8 @@ class Int8Blocks(nn.Module):
             tokens = graph.block(tokens, block)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph.model(tokens), options, ["CPUExecutionProvider"])
+        self.graph = graph.model(tokens)
+        self._session = onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
 
     def forward(self, tokens: Tensor) -> Tensor:
         def run(image: np.ndarray) -> Any:

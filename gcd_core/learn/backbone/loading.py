@@ -168,7 +168,7 @@ class Backbone(nn.Module):
         return model.norm_pre(model._pos_embed(model.patch_embed(self._normalised(pixels))))
 
     def _normalised(self, pixels: np.ndarray) -> Tensor:
-        return (torch.from_numpy(pixels).to(self.mean.device).permute(0, 3, 1, 2) - self.mean) / self.std
+        return (torch.as_tensor(pixels).to(self.mean.device).permute(0, 3, 1, 2) - self.mean) / self.std
 
 
 @lru_cache(maxsize=2)
