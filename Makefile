@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS ?= .venv/tools
 
-.PHONY: run test test-slow gpu lint docs demo
+.PHONY: run test test-slow test-tools gpu lint docs demo
 
 run: .venv/app
 	$(BIN)/streamlit run app.py
 
 test: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow and not tools"
 
 gpu: .venv/dev
 	$(BIN)/pytest -m gpu
@@ -15,6 +16,9 @@ gpu: .venv/dev
 
 test-slow: .venv/dev
 	$(BIN)/pytest -m slow
+
+test-tools: .venv/dev $(TOOLS)/installed
+	TOOLS_PYTHON=$(TOOLS)/bin/python $(BIN)/pytest -m tools
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -31,6 +35,11 @@ demo: .venv/app
 .venv/app: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(TOOLS)/installed: tests/tools/requirements.txt
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv/dev: .venv/app requirements-dev.txt

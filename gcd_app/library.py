@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from gcd_core.analysis.columns import guesses
 from gcd_core.cli.verbs import RUNS_VARIABLE
 from gcd_core.errors import GCDError
 from gcd_core.review.naming import Namer
@@ -91,7 +92,11 @@ def originals(run: Run) -> Originals:
 
 
 def namer(run: Run) -> Namer:
-    return _beside(run, Namer, run.path)
+    return _beside(run, _namer, run)
+
+
+def _namer(run: Run) -> Namer:
+    return Namer(run.path, guesses(run))
 
 
 def open_sweep(name: str) -> Sweep:

@@ -64,8 +64,8 @@ def discover(
         A .gcd file. The images are sorted into its names, and into new categories where they fit none.
     boxes, box_threshold, confounder : optional
         A file of boxes to sort instead of the frames, and a column or folder level to ignore, as in docs/objects.md.
-    image_column, label_column, encoding, table_folder, class_level, unlabelled : optional
-        How a table or a folder tree is read, as in docs/data.md.
+    image_column, label_column, encoding, table_folder, class_level, unlabelled, as_class, channels : optional
+        How a table, a folder tree or an image's channels are read, as in docs/data.md.
     **options
         Any setting in docs/settings.md, such as `k` or `method`. Write λ as `lambda_`.
 
@@ -241,7 +241,7 @@ def predict(
     reading = _reading(confounder, encoding, image_column, table_folder)
     dataset = read_batch(opened, images, Batch(boxes, box_threshold, table, **reading), progress)
     if dataset.frames:
-        log.warning("\n".join(dataset.account))
+        log.warning("\n".join(dataset.reading))
     result = workflow.predict(opened, dataset, method, device, progress)
     return result if dataset.rows is None else lined_up(result, dataset.rows)
 
@@ -316,7 +316,7 @@ def sweep_on(
 
 def _read(source: Source, listing: Listing | None, out: Path, progress: Progress) -> Dataset:
     dataset = corrections.load_to_sort(source, progress, out.expanduser(), listing)
-    log.warning("\n".join(dataset.account))
+    log.warning("\n".join(dataset.reading))
     return dataset
 
 

@@ -9,21 +9,9 @@ FLAGS = ("method", "k", "epochs", "seed", "backbone", "image_size", "views", "de
 """Settings that have a flag of their own. The others go through --set."""
 _OWN_FLAG = frozenset(
     {*FLAGS, "out", "grid", "seeds", "labels", "known_classes", "split_file", "hide", "hold_out", "corrections"}
-    | {"image_column", "label_column", "encoding", "table_folder", "class_level", "unlabelled"}
-    | {
-        "boxes",
-        "box_threshold",
-        "confounder",
-        "table",
-        "by",
-        "what",
-        "split_seed",
-        "labelled_share",
-        "against",
-        "per",
-        "gap",
-        "model",
-    }
+    | {"image_column", "label_column", "encoding", "table_folder", "class_level", "unlabelled", "as_class", "channels"}
+    | {"boxes", "box_threshold", "confounder", "table", "by", "what", "split_seed", "labelled_share", "against"}
+    | {"per", "gap", "intervals", "model"}
 )
 _on_command_line = ContextVar("on_command_line", default=False)
 

@@ -96,14 +96,14 @@ def _packed(run: Run, seen: Overview, shown: list[int]) -> list[dict[str, Any]]:
         if name in known:
             badge = "known"
         checked = len(members) - int(is_open[members].sum())
-        may_suggest = badge == "unnamed" and namer.model and library.is_editable(run)
+        may_suggest = badge == "unnamed" and library.is_editable(run)
         packed.append(
             {
                 "id": int(index),
                 "name": name,
                 "badge": badge,
                 "figures": f"{counted(len(members), 'image')}, {checked:,} checked",
-                "suggestions": namer.suggest([members])[0] if may_suggest else [],
+                "suggestions": namer.suggest(members) if may_suggest else [],
                 "typical": components.tile_data(run, members[:_PER_ROW]),
                 "borderline": components.tile_data(run, members[_PER_ROW:][::-1][:_PER_ROW]),
                 "maySplit": len(members) > max(1, checked),

@@ -15,6 +15,7 @@ from gcd_app.widgets import table, typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
 from gcd_core.data.benchmarks import BUNDLED
+from gcd_core.data.boxes.formats import KNOWN
 from gcd_core.data.reading import CLASSES_OR_PLACES
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, explaining
@@ -143,9 +144,8 @@ def _objects_and_sites(source: Source | None) -> Source | None:
     if address.get("images") in BUNDLED:
         return source
     with controls.panel("Boxes, sites and plates", ["boxes", "box-file", "box-threshold", "confounder"]):
-        formats = "MegaDetector, COCO, COCO Camera Traps, YOLO, Pascal VOC, Camtrap DP or Label Studio."
-        text = controls.text("Boxes on this computer", "boxes", placeholder="~/detections.json", help=formats)
-        uploaded = launcher.uploader("Or upload them", "box-file", ["json", "csv", "zip"])
+        text = controls.text("Boxes on this computer", "boxes", placeholder="~/detections.json", help=f"{KNOWN}.")
+        uploaded = launcher.uploader("Or upload them", "box-file", ["json", "csv", "xml", "zip"])
         st.caption("With boxes, the objects in them are sorted, and not the whole frames.")
         least = controls.text("Least confidence of a box", "box-threshold", placeholder="The format's usual one")
         why = "Such as the site, plate or scanner. Write `folder 1` for the outermost folders."
@@ -179,14 +179,12 @@ def _source() -> Source | None:
 
     kind = controls.select("Labels (optional)", "labels", _LABELS)
     labels, known = None, None
-    if kind == "none":
-        return None if data is None else Source(str(data), class_level=0 if data.is_dir() else None)
     if kind == "folders":
         st.caption("A subfolder's name labels the images in it. Loose images, and those in *unlabelled*, get none.")
     elif kind == "split":
         halved = "The first by name. Half of their images keep a label."
         known = controls.number("Known classes", "known", range(_ANY), 1, help=halved)
-    else:
+    elif kind != "none":
         if kind == "table":
             text = controls.text("Table on this computer", "table", placeholder="~/labels.csv")
             labels = typed_path(text) if text else None
@@ -195,6 +193,8 @@ def _source() -> Source | None:
         st.caption("CSV, TSV, xlsx, JSONL or Parquet, with an *image* and a *label* column. Others can colour the map.")
         data = data if labels else None
     choices = reading.choices(by_table=kind in ("table", "upload"))
+    if kind == "none" and data is not None and data.is_dir():
+        choices = replace(choices, class_level=0)
     return None if data is None else Source(str(data), str(labels) if labels else None, known, **asdict(choices))
 
 

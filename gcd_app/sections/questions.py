@@ -90,9 +90,9 @@ def _packed(run: Run, question: Question) -> dict[str, Any]:
     if question.confidence:
         title = f"{these.capitalize()} {options[0]['name']}?"
         options[0]["remark"] = f"{question.confidence:.0%} sure"
-    if namer.model and question.confidence < 0.6:
+    if question.confidence < 0.6:
         offered = {str(option["name"]).casefold() for option in options}
-        suggested = [name for name in namer.suggest([rows])[0] if name.casefold() not in offered]
+        suggested = [name for name in namer.suggest(rows) if name.casefold() not in offered]
         options += [{"name": name, "remark": "suggestion", "examples": []} for name in suggested]
     return {
         "title": title,

@@ -10,7 +10,7 @@ from gcd_app.text import plain
 from gcd_core.data.reading import Reading
 from gcd_core.export.blocks import Tile, as_html
 
-_PANEL = "How to read the labels"
+_PANEL = "How to read the labels and images"
 _FIELDS = {
     "--image-column": "Image column",
     "--label-column": "Label column",
@@ -18,6 +18,8 @@ _FIELDS = {
     "--table-folder": "Folder in the table's paths",
     "--class-level": "Folder level of the classes",
     "--unlabelled": "Names that mean no label",
+    "--as-class": "Placeholders that are classes",
+    "--channels": "Channels",
 }
 _OTHER_FIELDS = {
     "--boxes": "Boxes on this computer",
@@ -45,7 +47,10 @@ def choices(by_table: bool) -> Reading:
                     placeholder="Find it",
                     help="1 is the outermost folder, -1 the innermost, and 0 none.",
                 )
-        unlabelled = _text("--unlabelled", "unknown, unsorted", "Labels or folders, with commas between.")
+        with st.container(horizontal=True):
+            unlabelled = _text("--unlabelled", "other, inbox", "Labels or folders, with commas between.")
+            as_class = _text("--as-class", "unknown", "Names such as `unknown` or `NA` otherwise mean no label.")
+        channels = _text("--channels", "All of them", "For microscopy: names or numbers from 1, with commas between.")
     return Reading(
         image_column=image or None,
         label_column=label or None,
@@ -53,6 +58,8 @@ def choices(by_table: bool) -> Reading:
         table_folder=_several(folders),
         class_level=level,
         unlabelled=_several(unlabelled),
+        as_class=_several(as_class),
+        channels=_several(channels),
     )
 
 

@@ -7,9 +7,11 @@ from sklearn.metrics import mutual_info_score
 
 from gcd_core.cluster.geometry import even_sample
 from gcd_core.data import columns, headings
-from gcd_core.data.boxes.listing import DETECTED, DETECTOR_CONFIDENCE
+from gcd_core.data.boxes.listing import NO_CLASS
+from gcd_core.data.reading import DETECTED, DETECTOR_CONFIDENCE, DISPUTED, says_nothing
 from gcd_core.errors import option
 from gcd_core.runs.reader import Run
+from gcd_core.support.labels import folded
 
 MOST_VALUES = 500
 """A column with more is not offered for grouping, unless it is asked for by name."""
@@ -47,6 +49,17 @@ def of_frames(run: Run) -> pd.DataFrame:
     return columns.with_folders(own.assign(source=own.get("source", run.frame_table["source"])), run.frame_paths)
 
 
+def guesses(run: Run) -> list[str]:
+    """For each image, the name that another model gave it, or an empty text. A classifier outranks a detector."""
+    found = pd.Series("", run.extras.index, object)
+    for name in sorted(run.extras, key=lambda name: name != DETECTED):
+        if headings.matches(headings.GUESS, name):
+            own = run.extras[name]
+            vague = [each for each in own.unique() if not each or says_nothing(each) or folded(each) in NO_CLASS]
+            found = own.mask(own.isin(vague), found)
+    return found.tolist()
+
+
 def agreement(one: np.ndarray, other: np.ndarray) -> float:
     """Adjusted mutual information of two arrays of ids. Chance is measured by a shuffle, which is quick at any size."""
     chance = mutual_info_score(one, np.random.default_rng(0).permutation(other))
@@ -74,7 +87,8 @@ def followed(run: Run) -> dict[str, float]:
 
 def _restates_class(run: Run, name: str) -> bool:
     if (
-        name in (DETECTED, "classified")
+        name == DISPUTED
+        or headings.matches(f"{headings.GUESS}|.*annotation(hierarchy|parentcategory)", name)
         or headings.label_tier(name) is not None
         or headings.matches(headings.RANKS, name)
     ):

@@ -8,7 +8,8 @@ import pandas as pd
 
 from gcd_core.analysis.columns import FRAME_STATES, NOT_GIVEN, frame_states, of_frames
 from gcd_core.data import columns, sequences
-from gcd_core.data.boxes.listing import DETECTOR_CONFIDENCE
+from gcd_core.data.images import is_unread
+from gcd_core.data.reading import DETECTOR_CONFIDENCE
 from gcd_core.errors import GCDError, option
 from gcd_core.review.spot_check import with_interval
 from gcd_core.runs.reader import Run
@@ -39,6 +40,10 @@ class _Tally:
         )
         if self.has_frames:
             values = [*values, *columns.values(of_frame, run.frame_paths, self.name, "by")]
+        self.states = frame_states(run).to_numpy()
+        if run.frame_table.empty and (level := columns.folder_level(self.name)) is not None:
+            unread = [name for name, _ in run.manifest.skipped if is_unread(name)]
+            values, self.states = [*values, *columns.folders_at(unread, level)], np.full(len(unread), "failed")
         spelt = columns.spelt_alike(pd.Series(values, dtype=object).replace("", NOT_GIVEN))
         self.values = pd.Index(spelt.unique()).sort_values(key=_numbers_by_size)
         self.row, self.frame_row = np.split(self.values.get_indexer(spelt), [len(run.index)])
@@ -101,10 +106,9 @@ def counts_by(run: Run, counting: Counting) -> pd.DataFrame:
         counts if counting.per is None else counts / tally.effort, tally.values, [state.names[at] for at in live]
     )
     table = table.rename(columns={name: f"{name} (yours)" for name in _OUR_HEADINGS})
-    states = frame_states(run).to_numpy()
-    for kind, title in FRAME_STATES.items() if tally.has_frames else ():
-        if kind == "empty" or kind in states:
-            table[f"({title})"] = np.bincount(tally.frame_row[states == kind], minlength=len(table))
+    for kind, title in FRAME_STATES.items() if len(tally.frame_row) else ():
+        if (kind == "empty" and tally.has_frames) or kind in tally.states:
+            table[f"({title})"] = np.bincount(tally.frame_row[tally.states == kind], minlength=len(table))
     table = table[counts.any(axis=1) | np.isin(np.arange(len(table)), tally.frame_row)]
     return table.rename_axis(index=f"by {tally.name}" if tally.name in table else tally.name).reset_index()
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gcd_core.data.boxes import formats
 from gcd_core.data.source import Source
 from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
@@ -138,7 +139,7 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--corrections", metavar="RUN", help="use the edits made to an earlier run as labels")
 
-    group = command.add_argument_group("how labels are read")
+    group = command.add_argument_group("how the input is read")
     group.add_argument("--image-column", metavar="COLUMN", help="a table's heading, or a position counted from 1")
     group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels; 0 for none")
     group.add_argument("--encoding", metavar="NAME", help="a table's text encoding, such as cp1252 (default: detected)")
@@ -149,12 +150,17 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
         "--class-level", type=int, metavar="N", help="which folder is the class: 1 the outermost, -1 the innermost"
     )
     group.add_argument("--unlabelled", **_REPEATABLE, metavar="VALUE", help="a label or folder that means no label")
+    group.add_argument(
+        "--as-class", **_REPEATABLE, metavar="NAME", help="a placeholder such as 'unknown' that is a class"
+    )
+    group.add_argument(
+        "--channels", **_REPEATABLE, metavar="A,B,C", help="those that count, by name or by number from 1"
+    )
 
 
 def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
     group = command.add_argument_group("objects and sites")
-    formats = "MegaDetector, COCO, COCO Camera Traps, YOLO, Pascal VOC, Camtrap DP or Label Studio"
-    group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {formats}")
+    group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {formats.KNOWN}")
     group.add_argument(
         "--box-threshold", type=float, metavar="C", help="the least confidence (default: the run's or the format's)"
     )

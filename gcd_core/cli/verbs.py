@@ -103,7 +103,7 @@ def _import(options: Namespace, progress: Progress) -> None:
     if not options.data:
         raise GCDError("A checkpoint needs images to run on. Name them with --data.")
     dataset = load(_source(options), progress, options.out)
-    _say("\n".join(dataset.account))
+    _say("\n".join(dataset.reading))
     with cache_budget.running_job():
         _announce(import_checkpoints(files, dataset, overrides, options.out, progress))
 
@@ -216,7 +216,7 @@ def _source(options: Namespace) -> Source:
 
 def _read(options: Namespace, progress: Progress, **split: Any) -> Dataset:
     dataset = load_to_sort(replace(_source(options), **split), progress, options.out.expanduser())
-    _say("\n".join(dataset.account))
+    _say("\n".join(dataset.reading))
     return dataset
 
 

@@ -10,9 +10,19 @@ from PIL.Image import Image
 
 from gcd_core.data import folders, images, memory
 from gcd_core.data.dataset import Dataset, Item, Listing, source_of
+from gcd_core.data.planes import Rendering
 from gcd_core.data.reading import Reading
-from gcd_core.data.source import IN_MEMORY, clear_placeholders, list_path, read_boxes, refuse_threshold, report
+from gcd_core.data.source import (
+    IN_MEMORY,
+    clear_placeholders,
+    count_items,
+    list_path,
+    read_boxes,
+    refuse_threshold,
+    report,
+)
 from gcd_core.data.tables import labelling
+from gcd_core.errors import GCDError
 from gcd_core.support.files import PathLike, allowed
 from gcd_core.support.progress import Progress
 from gcd_core.support.text import distinct
@@ -31,14 +41,20 @@ class Batch(Reading):
         """With a run's options in place of those that were not given."""
         names = ["encoding", "image_column", "class_level", *["box_threshold"] * (self.boxes is not None)]
         taken: dict[str, Any] = {name: origin.get(name) for name in names if getattr(self, name) is None}
-        return replace(self, **taken, unlabelled=self.unlabelled or tuple(origin.get("unlabelled", ())))
+        taken |= {name: getattr(self, name) or tuple(origin.get(name, ())) for name in ("unlabelled", "as_class")}
+        return replace(self, **taken)
 
 
 _BARE = Batch()
 
 
 def read_images(
-    data: Any, progress: Progress, batch: Batch = _BARE, depth: int = 0, names: Collection[str] = ()
+    data: Any,
+    progress: Progress,
+    rendering: Rendering,
+    batch: Batch = _BARE,
+    depth: int = 0,
+    names: Collection[str] = (),
 ) -> Dataset:
     """A folder or several, one image, a file of feature vectors, or data in memory.
 
@@ -46,6 +62,7 @@ def read_images(
     gave a box is a label.
     """
     listing = _listed(data)
+    count_items(listing, Path(listing.added[0]).name)
     root = Path(listing.added[0]) if len(listing.added) == 1 and Path(listing.added[0]).is_dir() else None
     file, table = (allowed(Path(each).expanduser().absolute()) if each else None for each in (batch.boxes, batch.table))
 
@@ -65,14 +82,30 @@ def read_images(
         folders.drop_unreadable(listing, listing.added[0], progress)
     if len(listing.added) > 1:
         _without_batch_folders([*listing.items, *listing.frames], depth)
+    listing.rendering = rendering
+    _refuse_other_channels(listing)
     report(listing)
     inputs = {name: str(path) for name, path in (("boxes", file), ("labels", table)) if path}
     return Dataset(listing, {"data": listing.added[0], **inputs})
 
 
+def _refuse_other_channels(listing: Listing) -> None:
+    """The colours of a composite depend on how many channels it has."""
+    own = listing.rendering
+    counts = {int(kind.partition(" ")[0]) for kind in own.levels if not kind.startswith("RGB")}
+    for item in listing.items if own.stains > 1 and not own.channels else ():
+        if item.span is not None and not item.span.is_colour and len(item.span.low) not in counts:
+            raise GCDError(
+                f"{item.name} has {len(item.span.low)} channels, and the model's images have {own.stains}. "
+                "Give images with the same channels."
+            )
+
+
 def _in_use(batch: Batch, listing: Listing) -> tuple[str, ...]:
     """The words for "no label" that this batch has. The others were given for the run, and deserve no warning."""
-    return tuple(name for name in {item.label for item in listing.items} if batch.means_no_label(name))
+    return tuple(
+        name for name in {item.label for item in listing.items} | {*listing.cleared} if batch.means_no_label(name)
+    )
 
 
 def _listed(data: Any) -> Listing:
@@ -90,6 +123,8 @@ def _listed(data: Any) -> Listing:
         part = _at(place)
         listing.items += [replace(item, name=f"{name}/{item.name}") for item in part.items]
         listing.skipped += [(f"{name}/{file}", reason) for file, reason in part.skipped]
+        count_items(part, name)
+        listing.ledgers += [ledger.below(f"{name}/") for ledger in part.ledgers]
         listing.added += part.added
     return listing
 

@@ -10,7 +10,7 @@ from gcd_core.data.columns import folder_level, folders_at
 from gcd_core.data.dataset import Item, Listing, extras_of
 from gcd_core.data.folders import tidy
 from gcd_core.data.headings import PLACE, matches
-from gcd_core.data.reading import Reading, is_batch, is_placeholder, is_wrapper, listed
+from gcd_core.data.reading import Reading, is_batch, is_wrapper, listed, may_say_nothing
 from gcd_core.data.tables.labelling import apply_metadata
 from gcd_core.errors import GCDError, option
 from gcd_core.support.labels import folded
@@ -130,7 +130,7 @@ def _are_wrappers(children: dict[str, set[str]]) -> bool:
     """Whether these outermost folders only hold the classes."""
     wrappers = {top for top in children if is_wrapper(top) or (is_batch(top) and _named(children[top]))}
     inside = set().union(*(children[top] for top in wrappers)) - {""}
-    others = {top for top in children.keys() - wrappers if not is_placeholder(top)}
+    others = {top for top in children.keys() - wrappers if not may_say_nothing(top)}
     if not wrappers:
         only, *more = children.values()
         return not more and "" not in only and len(_named(only)) > 1
@@ -166,7 +166,7 @@ def label_from_within(listing: Listing, root: Path, reading: Reading) -> Listing
     """A metadata table outranks the folders, unless it only repeats their classes."""
     tables = [path for path in listing.tables if _METADATA(path.name) and reading.class_level is None]
     by_table = Listing([replace(item, extras={}) for item in listing.items] if tables else [])
-    by_table.skipped, by_table.tables = list(listing.skipped), listing.tables
+    by_table.skipped, by_table.tables, by_table.ledgers = list(listing.skipped), listing.tables, listing.ledgers
     try:
         used = [path for path in tables if apply_metadata(by_table, path, reading, root)]
     except GCDError as error:

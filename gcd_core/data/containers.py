@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from gcd_core.data.images import UnreadableImage, usual_extremes
+from gcd_core.data.images import UnreadableImage
+from gcd_core.data.planes import Planes, usual_extremes
 from gcd_core.data.tables.sheets import Sheet, find_column
+from gcd_core.data.tiff import is_transparency
 from gcd_core.errors import GCDError, first_line
 
 _INPUT_COLUMNS = (
@@ -159,6 +161,15 @@ def is_features(array: np.ndarray) -> bool:
     return array.ndim == 1
 
 
+def stains_of(value: Any) -> Planes | None:
+    """An array with a channel for each stain, first or last. None for a grey or colour picture."""
+    array = np.empty(0) if isinstance(value, Image.Image) else as_array(value)
+    if array.ndim != 3 or array.dtype.kind not in "fiu" or not array.size or {1, 3} & {*array.shape[::2]}:
+        return None
+    array = array if array.shape[-1] <= array.shape[0] else np.moveaxis(array, 0, -1)
+    return None if array.shape[-1] == 4 and is_transparency(array[..., 3]) else Planes.of(array)
+
+
 def value_range(samples: Iterable[np.ndarray]) -> Range:
     """0 to 1, or 0 to 255, if the samples fill much of it. Normalised, dim or deeper pixels get their own extremes."""
     pixels = [_channels_last(sample) for sample in samples]
@@ -195,6 +206,6 @@ def _channels_last(array: np.ndarray) -> np.ndarray:
     if array.ndim != 3 or array.shape[-1] not in _CHANNELS or array.dtype.kind not in "fiub" or not array.size:
         raise GCDError(
             f"A row of the data is {array.dtype} of shape {array.shape}. It must be a feature vector, or an image "
-            "with 1, 3 or 4 channels first or last."
+            "with its channels first or last."
         )
     return array[..., :3]

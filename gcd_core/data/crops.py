@@ -4,14 +4,16 @@ import io
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from gcd_core.data import images
+from gcd_core.data.planes import Planes, Rendering, Span
 from gcd_core.support import limits
 from gcd_core.support.files import cache_home, digest, writing
 
@@ -61,19 +63,35 @@ class Crop:
     path: Path
     box: Box
     shelf: Shelf | None = field(default=None, compare=False)
+    span: Span | None = field(default=None, compare=False)
+    """That of its frame, if the shelf has it as planes."""
 
-    def __call__(self) -> Image.Image:
-        return Image.open(io.BytesIO(self.shelf.get(self) if self.shelf else self.cut(self.whole_frame())))
+    def __call__(self) -> Image.Image | Planes:
+        if self.shelf is None:
+            frame = self.whole_frame()
+            return self.of(frame) if isinstance(frame, Planes) else Image.open(io.BytesIO(self.cut(frame)))
+        stream = io.BytesIO(self.shelf.get(self))
+        return Image.open(stream) if self.span is None else Planes(np.load(stream), self.span)
 
-    def whole_frame(self) -> Image.Image:
+    def of(self, frame: Image.Image | Planes) -> Image.Image | Planes:
+        """Its part of the frame, at full size."""
+        left, top, right, bottom = self.box.corners
+        if isinstance(frame, Planes):
+            return replace(frame, values=frame.values[top:bottom, left:right], alpha=None)
+        return frame.crop(self.box.corners)
+
+    def whole_frame(self) -> Image.Image | Planes:
         """It is shared with the frame's other boxes, so copy it before drawing on it."""
         try:
             return _latest_frame(self.path, self.path.stat().st_mtime_ns)
         except OSError as error:
             raise images.UnreadableImage(self.path, error.strerror or "it is gone") from error
 
-    def cut(self, frame: Image.Image, comment: bytes = b"") -> bytes:
-        crop, stream = frame.crop(self.box.corners), io.BytesIO()
+    def cut(self, frame: Image.Image | Planes, comment: bytes = b"") -> bytes:
+        crop, stream = self.of(frame), io.BytesIO()
+        if isinstance(crop, Planes):
+            np.save(stream, crop.values)
+            return stream.getvalue()
         crop.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         crop.save(stream, "JPEG", quality=95, subsampling=0, comment=comment)
         return stream.getvalue()
@@ -83,10 +101,11 @@ class Crop:
         return digest(of_frame, str(tuple(self.box)))
 
 
-def load_frame(path: Path) -> Image.Image:
-    return images.load(path, limits.IMAGE_PIXELS)
+def load_frame(path: Path) -> Image.Image | Planes:
+    frame = images.decode(path, limits.IMAGE_PIXELS)
+    return frame if isinstance(frame, Planes) else Rendering()(frame)
 
 
 @lru_cache(maxsize=1)
-def _latest_frame(path: Path, _changed_at: int) -> Image.Image:
+def _latest_frame(path: Path, _changed_at: int) -> Image.Image | Planes:
     return load_frame(path)

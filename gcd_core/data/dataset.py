@@ -1,6 +1,7 @@
 """A set of images with the labels that training may see and, kept apart, the truth that scoring may."""
 
 import copy
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,10 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.data import columns
+from gcd_core.data.account import Count, Ledger
 from gcd_core.data.crops import Box, Crop
 from gcd_core.data.images import ImageSource
+from gcd_core.data.planes import Rendering, Span
 from gcd_core.data.sequences import find_sequences
 from gcd_core.errors import GCDError, option
 from gcd_core.support import limits
@@ -43,7 +46,9 @@ class Item:
     pixels: str = ""
     """A digest of the picture alone, by which an image is recognised after its tags were edited."""
     deep: bool = False
-    """Whether its pixels have more than 8 bits, so that what the model sees depends on their scaling."""
+    """Whether it has more than 8 bits, or stains, so that what the model sees depends on its rendering."""
+    span: Span | None = None
+    """Its range of values in that case, if it has just been read."""
     vectors: np.ndarray | None = None
     """Ready-made features, as views × width."""
     extras: dict[str, str] = field(default_factory=dict)
@@ -102,6 +107,19 @@ class Listing:
     """If the items are boxes: every photo, with or without any."""
     guessed_level: int | None = None
     """The level of the folders that were taken as classes, unless the user chose it."""
+    ledgers: list[Ledger] = field(default_factory=list)
+    """One for each input."""
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Why each image, frame or box was left out, beside those that are listed as `skipped`."""
+    rendering: Rendering = field(default_factory=Rendering)
+
+    def counts(self) -> list[Count]:
+        """A frame is used if it has boxes or is known to be empty."""
+        used = {item.name for item in self.items} | {
+            each.name for each in self.frames if each.state in ("boxes", "empty")
+        }
+        reasons = self.dropped | dict(self.skipped)
+        return [ledger.closed(used, reasons) for ledger in self.ledgers]
 
     def copy(self) -> "Listing":
         """One that can be labelled and split apart from this one. The images and vectors are shared."""
@@ -124,6 +142,7 @@ class TrainingSet:
     """Each image's value of the confounder, if there is one."""
     sequences: np.ndarray | None = None
     """An id that images share if they were taken in one go, or -1. None if nothing says so."""
+    rendering: Rendering = field(default_factory=Rendering)
 
 
 class Dataset:
@@ -144,6 +163,14 @@ class Dataset:
         """The columns that no file gave, and that were filled in from the folders or as a whole."""
         self.rows, self.frames, self.guessed_level = listing.rows, listing.frames, listing.guessed_level
         self.account, self.warnings = listing.account, listing.warnings
+        self.rendering, self.counts = listing.rendering, listing.counts()
+        self.ledgers, self.dropped = listing.ledgers, listing.dropped
+        self.unused = {frame.name for frame in self.frames if frame.state in ("failed", "unlisted")}
+
+    @property
+    def reading(self) -> list[str]:
+        """How the input was read, and then what became of each input."""
+        return [*self.account, *(count.sentence() for count in self.counts)]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -160,6 +187,7 @@ class Dataset:
             deep=frozenset(item.content for item in self.items if item.deep),
             sites=sites,
             sequences=find_sequences(extras_of(self.items), [item.taken for item in self.items], sites),
+            rendering=self.rendering,
         )
 
     def _sites(self) -> np.ndarray | None:
@@ -188,7 +216,8 @@ class Dataset:
     def frame_table(self) -> pd.DataFrame:
         """One row per frame, as a run stores it."""
         rows = [(each.name, each.content, *each.size, each.orientation, each.state, each.taken) for each in self.frames]
-        more = {"pixels": [each.pixels for each in self.frames], **_paths(self.frames)}
+        files = [os.fsencode(each.source) if isinstance(each.source, Path) else b"" for each in self.frames]
+        more = {"pixels": [each.pixels for each in self.frames], "path": files, **_paths(self.frames)}
         return (
             pd.DataFrame(rows, columns=FRAME_COLUMNS).assign(**more).join(extras_of(self.frames).add_prefix("extra:"))
         )

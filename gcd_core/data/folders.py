@@ -14,13 +14,16 @@ from typing import BinaryIO
 from joblib import cpu_count
 
 from gcd_core.data import images
+from gcd_core.data.account import Ledger
 from gcd_core.data.dataset import Item, Listing
+from gcd_core.data.reading import listed
 from gcd_core.data.tables import sheets
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
-from gcd_core.support.files import is_allowed
+from gcd_core.support.files import is_allowed, rename
 from gcd_core.support.progress import Progress
 
+VIDEO = "a video"
 _LITTER = frozenset({"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"})
 
 
@@ -38,15 +41,17 @@ def list_images(root: Path) -> Listing:
     """Every image file, sorted by folder and name. Links are followed, but never in a circle."""
     listing = Listing([])
     pending = [(root, frozenset({root.resolve()}))]
-    seen = 0
+    seen, hidden = 0, 0
     while pending:
         folder, ancestors = pending.pop()
         try:
-            paths = [path for path in folder.iterdir() if not is_litter(path.name)]
+            entries = list(folder.iterdir())
         except OSError as error:
             listing.skipped.append((tidy(folder.relative_to(root).as_posix()), f"folder not read: {error.strerror}"))
             continue
+        paths = [path for path in entries if not is_litter(path.name)]
         seen += len(paths)
+        hidden += sum(is_litter(path.name) and not path.is_dir() for path in entries)
         if seen > limits.IMAGES:
             raise GCDError(f"{root} holds more than {limits.IMAGES:,} files. Choose a smaller folder.")
         for path in paths:
@@ -61,19 +66,25 @@ def list_images(root: Path) -> Listing:
             elif path.suffix.lower() in sheets.SUFFIXES and path.is_file():
                 listing.tables.append(path)
             else:
-                listing.skipped.append((name, f"not a {images.KINDS} file"))
+                is_video = path.suffix.lower() in images.VIDEOS
+                listing.skipped.append((name, VIDEO if is_video else f"not a {images.KINDS} file"))
     listing.tables.sort()
     listing.items.sort(key=lambda item: item.name.split("/"))
+    others = [why for _, why in listing.skipped] + ["a table, not an image"] * len(listing.tables) + ["hidden"] * hidden
+    listing.ledgers = [Ledger.of(tidy(root.name), "file", (item.name for item in listing.items), others)]
     return listing
 
 
 def drop_unreadable(listing: Listing, origin: object, progress: Progress) -> None:
     """Digest every image, and move those that do not decode to the skipped list."""
+    cut_short: list[str] = []
 
     def inspect(item: Item) -> str | None:
         try:
             if not item.content and item.source is not None:
-                item.content, item.pixels, item.deep = images.identify(item.source)
+                item.content, item.pixels, item.span, is_cut_short = images.identify(item.source)
+                item.deep = item.span is not None
+                cut_short.extend([item.name] * is_cut_short)
                 item.taken = images.capture_time(item.source)
         except images.UnreadableImage as error:
             return error.reason
@@ -85,9 +96,17 @@ def drop_unreadable(listing: Listing, origin: object, progress: Progress) -> Non
                 listing.skipped.append((item.name, fault))
             progress("Checking images", done, len(listing.items))
     listing.items = [item for item in listing.items if item.content]
+    warn_of_cut_files(listing, cut_short)
     if not listing.items:
         example = " ({}: {})".format(*listing.skipped[0]) if listing.skipped else ""
         raise GCDError(f"The data {origin} has no readable image{example}. Choose a folder of {images.KINDS} files.")
+
+
+def warn_of_cut_files(listing: Listing, names: list[str]) -> None:
+    if names:
+        listing.warnings.append(
+            f"These files lack their end, and were read with the missing rows in grey: {listed(sorted(names), 20)}."
+        )
 
 
 def unpack(stream: BinaryIO, target: Path) -> Path:
@@ -97,7 +116,7 @@ def unpack(stream: BinaryIO, target: Path) -> Path:
             target.parent.mkdir(parents=True, exist_ok=True)
             with zipfile.ZipFile(stream) as archive, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
                 _extract(archive, Path(scratch, "content"))
-                Path(scratch, "content").rename(target)
+                rename(Path(scratch, "content"), target)
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             cause = first_line(error)
             raise GCDError(f"The zip could not be opened ({cause}). Make it again, with no password.") from error

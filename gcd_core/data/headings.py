@@ -13,6 +13,13 @@ _LABEL_TIERS = (
     "(common|vernacular)name|choice|annotation|diagnosis|breed|.*annotationcategory",
     ".*(label|species)",
 )
+GUESS = (
+    "pred|predicted|prediction|classified|detected|guess|suggestion|top1"
+    "|(pred|predicted|prediction|auto|ai|ml|model|machine|cv|suggested|top1)(label|class|category|species|taxon)(name)?"
+)
+CONFIDENCE = (
+    "(pred|predicted|prediction|model|classification|label|class|top1)?(conf|confidence|prob|probability|score)"
+)
 SPECIES = "species|(species|taxon|scientific)name|taxon"
 COMMON_NAME = "(common|vernacular)name"
 PLACE = "(site|camera|cam|station|trap|deployment|location|plate|well|scanner|batch|session)(id|name|no|number)?"
@@ -32,23 +39,25 @@ class Naming(IntEnum):
 
 
 def naming(heading: str) -> Naming:
-    word = _word(heading)
+    word = squeezed(heading)
     if re.fullmatch(f"(full|relative|rel)?{_IMAGE}+s?(name|id|url|number|index)?", word):
         return Naming.PLAINLY
-    if label_tier(heading) is not None:
+    if label_tier(heading) is not None or matches(GUESS, heading):
         return Naming.LABEL
     return Naming.LOOSELY if re.search(f"{_IMAGE}|^(id|name)$", word) else Naming.SILENT
 
 
 def label_tier(heading: str) -> int | None:
     """0 for `label`, and higher the less surely a heading means the label."""
+    if matches(GUESS, heading):
+        return None
     return next((tier for tier, pattern in enumerate(_LABEL_TIERS) if matches(pattern, heading)), None)
 
 
 def matches(pattern: str, heading: str) -> bool:
     """Ignoring case, punctuation and anything in brackets."""
-    return re.fullmatch(pattern, _word(heading)) is not None
+    return re.fullmatch(pattern, squeezed(heading)) is not None
 
 
-def _word(heading: str) -> str:
+def squeezed(heading: str) -> str:
     return re.sub(r"\(.*\)|[\W_]", "", heading.casefold())

@@ -2,21 +2,22 @@
 
 import errno
 import io
-import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from gcd_core.data import camera_clock, tiff
+from gcd_core.data.planes import Planes, Rendering, Span
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
 from gcd_core.support.files import digest
 
-ImageSource = Path | bytes | np.ndarray | Callable[[], Image.Image]
+ImageSource = Path | bytes | np.ndarray | Callable[[], Image.Image | Planes]
 """A file or its bytes, pixels that are already in memory (H×W or H×W×3, uint8), or a function that fetches them."""
 
 SUFFIXES = frozenset(
@@ -25,16 +26,24 @@ SUFFIXES = frozenset(
 KINDS = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 _HEIF_MARKS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
-_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+VIDEOS = frozenset({".mp4", ".avi", ".mov", ".mpg", ".mpeg", ".mkv", ".wmv", ".m4v", ".mts", ".asf", ".flv", ".webm"})
+_CUT_SHORT = "cut short"
+"""A key of `Image.info`, for a JPEG that lacked its end."""
+_ALONE = Rendering()
 
 # Pillow refuses at twice its threshold, and only warns below that.
 Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-Scaling = Literal["stretch", "bits"]
-"""`stretch` spreads each image's own range over the levels. `bits` divides by the usual range that holds it."""
 
-_OUTLIERS = 0.001
-"""This share of the values at each end may be hot or dead pixels, and does not set the range."""
+
+class Identity(NamedTuple):
+    content: str
+    """A digest of the file."""
+    pixels: str
+    """A digest of the picture alone, which tags do not change."""
+    span: Span | None = None
+    """If it has more than 8 bits, or stains."""
+    is_cut_short: bool = False
 
 
 class UnreadableImage(GCDError):
@@ -43,23 +52,30 @@ class UnreadableImage(GCDError):
         self.reason = reason
 
 
-def load(source: ImageSource, at_least: int, scaling: Scaling = "stretch") -> Image.Image:
+def is_unread(skipped: str) -> bool:
+    """Whether something that was skipped is a photo or a video, and so belongs in its camera's counts."""
+    return Path(skipped).suffix.lower() in SUFFIXES | VIDEOS
+
+
+def load(source: ImageSource, at_least: int, rendering: Rendering = _ALONE) -> Image.Image:
     """The image as RGB. A large JPEG is decoded at a reduced scale, with no side below `at_least` pixels."""
-    return _decode(source, at_least, scaling)[0]
+    return rendering(decode(source, at_least))
 
 
-def identify(source: ImageSource) -> tuple[str, str, bool]:
-    """A digest of the content, one of the pixels alone, which tags do not change, and whether it has over 8 bits."""
+def identify(source: ImageSource) -> Identity:
     if isinstance(source, np.ndarray):
         pixels = digest(str(source.shape), source.tobytes())
-        return pixels, pixels, False
+        return Identity(pixels, pixels)
     if isinstance(source, Path):
         _check_file(source)
-    image, is_deep = _decode(source, 16, "stretch")
-    pixels = digest(str((image.height, image.width, 3)), image.tobytes())
-    if isinstance(source, Path | bytes):
-        return digest(source.read_bytes() if isinstance(source, Path) else source), pixels, is_deep
-    return pixels, pixels, is_deep
+    image = decode(source, 16)
+    values = image.values if isinstance(image, Planes) and image.has_stains else np.asarray(_ALONE(image))
+    pixels = digest(str(values.shape), values.tobytes())
+    content = source.read_bytes() if isinstance(source, Path) else source
+    digests = digest(content) if isinstance(content, bytes) else pixels, pixels
+    if isinstance(image, Planes):
+        return Identity(*digests, image.span)
+    return Identity(*digests, is_cut_short=_CUT_SHORT in image.info)
 
 
 def header(path: Path) -> tuple[str, tuple[int, int], int, str]:
@@ -71,24 +87,25 @@ def header(path: Path) -> tuple[str, tuple[int, int], int, str]:
             tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)  # A PNG's own method would decode it.
             orientation = tag if tag in range(1, 9) else 1
             turns = orientation > 4 and image.format != "TIFF"  # Pillow turns a TIFF as it opens it.
-            return digest(content), image.size[::-1] if turns else image.size, orientation, _capture_time(image)
+            return digest(content), image.size[::-1] if turns else image.size, orientation, camera_clock.read(image)
     except Exception:  # Decoding reads what Pillow cannot open, or says why nothing can.
-        return (identify(path)[0], load(path, limits.IMAGE_PIXELS).size, 1, "")
+        return (identify(path).content, load(path, limits.IMAGE_PIXELS).size, 1, "")
+
+
+def is_whole_jpeg(path: Path) -> bool:
+    """By its last two bytes, with no decoding."""
+    with suppress(OSError), path.open("rb") as stream:
+        stream.seek(-2, io.SEEK_END)
+        return stream.read() == b"\xff\xd9"
+    return False
 
 
 def capture_time(source: ImageSource) -> str:
     """Such as 2024-05-17 06:31:08, by the camera's clock; empty if the file does not say."""
     if isinstance(source, Path | bytes):
         with suppress(Exception), _stream(source) as stream, _open(stream) as image:  # Tags can be damaged in any way.
-            return _capture_time(image)
+            return camera_clock.read(image)
     return ""
-
-
-def _capture_time(image: Image.Image) -> str:
-    tags = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
-    text = str(tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized))
-    found = re.match(r"([12]\d{3})\D(\d\d)\D(\d\d)\D(\d\d:\d\d:\d\d)", text)
-    return "{}-{}-{} {}".format(*found.groups()) if found else ""
 
 
 def _check_file(path: Path) -> None:
@@ -102,7 +119,7 @@ def _stream(source: Path | bytes) -> BinaryIO:
     return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
 
 
-def _open(stream: BinaryIO) -> Image.Image:
+def _open(stream: BinaryIO) -> ImageFile.ImageFile:
     """HEIC needs a package that is optional, because its wheels hold GPL code."""
     try:
         return Image.open(stream, formats=_FORMATS)
@@ -118,9 +135,9 @@ def _open(stream: BinaryIO) -> Image.Image:
     return Image.open(stream, formats=["HEIF"])
 
 
-def thumbnail(source: ImageSource, side: int, scaling: Scaling = "stretch") -> bytes:
+def thumbnail(source: ImageSource, side: int, rendering: Rendering = _ALONE) -> bytes:
     """The whole image on a white square, as WebP, at most `side` pixels wide."""
-    image = load(source, side, scaling)
+    image = load(source, side, rendering)
     side = min(side, max(image.size))
     width, height = (max(1, round(length * side / max(image.size))) for length in image.size)
     square = Image.new("RGB", (side, side), "white")
@@ -134,17 +151,17 @@ def to_webp(image: Image.Image, quality: int = 70) -> bytes:
     return stream.getvalue()
 
 
-def _decode(source: ImageSource, at_least: int, scaling: Scaling) -> tuple[Image.Image, bool]:
-    """The image as RGB, and whether it had more than 8 bits."""
+def decode(source: ImageSource, at_least: int) -> Image.Image | Planes:
+    """Upright, and not yet rendered."""
     if isinstance(source, np.ndarray):
-        return Image.fromarray(source).convert("RGB"), False
+        return Image.fromarray(source)
     if not isinstance(source, Path | bytes):
         image = source()
-        return _to_rgb(image, scaling), is_deep_grey(image)
+        return Planes.of(np.asarray(image)) if isinstance(image, Image.Image) and is_deep_grey(image) else image
     name = source if isinstance(source, Path) else "an image"
     try:
         with _stream(source) as stream:
-            return _read(stream, at_least, scaling)
+            return _read(stream, at_least)
     except Image.DecompressionBombError as error:
         raise UnreadableImage(name, f"more than {limits.IMAGE_PIXELS:,} pixels") from error
     except UnidentifiedImageError as error:
@@ -155,21 +172,44 @@ def _decode(source: ImageSource, at_least: int, scaling: Scaling) -> tuple[Image
         raise UnreadableImage(name, getattr(error, "strerror", None) or first_line(error)) from error
 
 
-def _read(stream: BinaryIO, at_least: int, scaling: Scaling) -> tuple[Image.Image, bool]:
-    try:
-        image = _open(stream)
-    except UnidentifiedImageError:
-        stream.seek(0)
-        if stream.read(4) not in _TIFF_MARKS:
-            raise
-        return _to_rgb(read_tiff(stream), scaling), True
-    with image:
-        deep_colour = is_deep_colour(image)
-        if deep_colour and scaling == "stretch":
-            return _to_rgb(read_png(stream) if image.format == "PNG" else read_tiff(stream), scaling), True
+def _read(stream: BinaryIO, at_least: int) -> Image.Image | Planes:
+    is_tiff, _ = stream.read(4) in tiff.MARKS, stream.seek(0)
+    if is_tiff and (found := tiff.read(stream)) is not None:
+        return found
+    with _open(stream) as image:
+        if image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[:1]):
+            return _deep_colour_png(stream)
         image.draft(None, (at_least, at_least))
-        image.load()
-        return _to_rgb(ImageOps.exif_transpose(image), scaling), deep_colour or is_deep_grey(image)
+        try:
+            image.load()
+        except OSError as error:
+            if image.format not in ("JPEG", "MPO") or "truncated" not in str(error):
+                raise
+            return _without_its_end(stream, at_least)
+        upright = ImageOps.exif_transpose(image)
+        return Planes.of(np.asarray(upright)) if is_deep_grey(upright) else upright
+
+
+def _without_its_end(stream: BinaryIO, at_least: int) -> Image.Image:
+    """A camera that loses power leaves such a JPEG. The decoder paints the missing rows grey."""
+    stream.seek(0)
+    image = Image.open(io.BytesIO(stream.read() + b"\xff\xd9"), formats=["JPEG"])
+    image.draft(None, (at_least, at_least))
+    if (np.asarray(image) == 128).mean() > 1 / 3:
+        raise ValueError("the file is cut short, and over a third of the picture is missing")
+    upright = ImageOps.exif_transpose(image)
+    upright.info[_CUT_SHORT] = True
+    return upright
+
+
+def _deep_colour_png(stream: BinaryIO) -> Planes:
+    """Pillow would keep only the high bytes, which are all zero in a dim image."""
+    import imagecodecs
+
+    stream.seek(0)
+    values = imagecodecs.png_decode(stream.read())
+    colours = 3 if values.shape[-1] >= 3 else 1
+    return Planes.of(values[..., :colours], colours == 3, values[..., -1] if values.shape[-1] > colours else None)
 
 
 def _is_out_of_memory(error: Exception) -> bool:
@@ -179,77 +219,5 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM or said
 
 
-def _to_rgb(image: Image.Image, scaling: Scaling) -> Image.Image:
-    if is_deep_grey(image):
-        image = Image.fromarray(to_8_bits(np.asarray(image), scaling))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
-
-
 def is_deep_grey(image: Image.Image) -> bool:
     return image.mode.startswith("I") or image.mode == "F"
-
-
-def is_deep_colour(image: Image.Image) -> bool:
-    """Pillow would keep only the high byte of such a file, which is all zero in a dim one."""
-    tiles = getattr(image, "tile", ())
-    return image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[:1])
-
-
-def to_8_bits(values: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """Colour channels share one range, so that hues stay."""
-    low, high = usual_extremes(values) if scaling == "stretch" else (0.0, 0.0)
-    if low == high:
-        values = np.nan_to_num(values.astype(np.float32))
-        peak = float(values.max())
-        low, high = 0, next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
-    exact = np.result_type(values.dtype, np.float32)
-    levels = (np.clip(values.astype(exact), low, high) - low) / (high - low)
-    return np.round(np.nan_to_num(levels) * 255).astype(np.uint8)
-
-
-def usual_extremes(values: np.ndarray) -> tuple[float, float]:
-    """The least and greatest finite values, less a few outliers unless those are all that there is to see."""
-    finite = values[np.isfinite(values)]
-    if not finite.size:
-        return 0.0, 0.0
-    trimmed = min(int(np.ceil(_OUTLIERS * finite.size)), (finite.size - 1) // 2)
-    ranks = [trimmed, finite.size - 1 - trimmed]
-    finite.partition(ranks)
-    low, high = finite[ranks]
-    return (float(low), float(high)) if low < high else (float(finite.min()), float(finite.max()))
-
-
-def read_png(stream: BinaryIO) -> Image.Image:
-    import imagecodecs
-
-    stream.seek(0)
-    return _stretched(imagecodecs.png_decode(stream.read()))
-
-
-def read_tiff(stream: BinaryIO) -> Image.Image:
-    """The first page of a TIFF that Pillow cannot read in full: deep colour, float colour or 64-bit grey."""
-    import tifffile
-
-    stream.seek(0)
-    with tifffile.TiffFile(stream, name="image") as file:
-        page = file.pages.first
-        if page.imagewidth * page.imagelength > limits.IMAGE_PIXELS:
-            raise Image.DecompressionBombError
-        if page.samplesperpixel not in (1, 3, 4) or page.imagedepth > 1:
-            raise ValueError(f"a TIFF of {page.samplesperpixel * page.imagedepth} bands, not grey or RGB")
-        values = page.asarray()
-        image = _stretched(np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values)
-        image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
-        return ImageOps.exif_transpose(image)
-
-
-def _stretched(values: np.ndarray) -> Image.Image:
-    if values.ndim == 2:
-        return Image.fromarray(to_8_bits(values, "stretch"))
-    colours = 3 if values.shape[-1] >= 3 else 1
-    image = Image.fromarray(to_8_bits(values[..., :3] if colours == 3 else values[..., 0], "stretch"))
-    if values.shape[-1] > colours:
-        image.putalpha(Image.fromarray(to_8_bits(values[..., -1], "bits")))
-    return image

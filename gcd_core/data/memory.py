@@ -17,6 +17,7 @@ from gcd_core.data import containers
 from gcd_core.data.arrays import check_directions, check_numbers
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.images import UnreadableImage
+from gcd_core.data.planes import Planes
 from gcd_core.data.tables.image_column import ImageIndex
 from gcd_core.errors import GCDError, first_line
 from gcd_core.support import limits
@@ -122,6 +123,8 @@ def _vectors(container: containers.Container, keys: list[str]) -> list[Item]:
 def _images(container: containers.Container, keys: list[str]) -> list[Item]:
     scale, lock = (np.zeros(1), np.full(1, 255)), threading.Lock()
     rows = range(0, len(keys), max(1, len(keys) // _SAMPLES))
+    if containers.stains_of(container.get(0)) is not None:
+        return [Item(key, partial(_planes, container, row, lock)) for row, key in enumerate(keys)]
     if not isinstance(container.get(0), Image.Image):
         scale = containers.value_range(np.nan_to_num(containers.as_array(container.get(row))) for row in rows)
 
@@ -138,6 +141,14 @@ def _images(container: containers.Container, keys: list[str]) -> list[Item]:
                 "The dataset gives other pixels each time. Remove its random transforms; training adds its own."
             )
     return [Item(key, partial(fetch, row)) for row, key in enumerate(keys)]
+
+
+def _planes(container: containers.Container, row: int, lock: threading.Lock) -> Image.Image | Planes:
+    with lock:
+        value = container.get(row)
+    return containers.stains_of(value) or containers.to_image(
+        value, containers.value_range([containers.as_array(value)])
+    )
 
 
 def _make_names_unique(items: list[Item]) -> None:

@@ -1,16 +1,31 @@
-"""The user's choices on how labels are read, and the names of labels and folders that have a special meaning."""
+"""The user's choices on how the input is read, and the rule for what is a label.
+
+A label is a name that a person gave or confirmed. A model's guess, a placeholder or a disagreement is none.
+"""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from gcd_core.support.labels import folded
+from gcd_core.support.labels import folded, is_placeholder
 
 CLASSES_OR_PLACES = "Are those classes or places?"
-_NO_LABEL = frozenset({"unlabelled", "unlabeled"})
-_PLACEHOLDER = re.compile(
-    r"[-?_.]+|-1(\.0)?|#?n/?a|nan|null|none|<na>|tbd|todo|to ?(sort|label|do)|no ?(label|class|id)|not ?labell?ed"
-    r"|unknowns?|unk|unsorted|unsure|unidentified|unclassified|unassigned|uncategori[sz]ed|undetermined|indet\.?"
-    r"|others?|misc|new|inbox|test|val"
+DETECTED, DETECTOR_CONFIDENCE, CLASSIFIED = "detected", "detector confidence", "classified"
+"""The columns for what a model said: a detector's class and its confidence, and a classifier's name."""
+DISPUTED = "disputed"
+"""The column for the names of an image on which people disagree."""
+SCORES = ("score", "conf", "confidence")
+_NO_LABEL = re.compile(
+    r"[-?_. ]+|-1(\.0)?|#?n/?a|nan|null|<na>|tbd|todo|to ?(sort|label|do)|no ?(label|class|id|cv result)|not ?labell?ed"
+    r"|unlabell?ed|unknowns?|unk|unsorted|unsure|unidentified|unclassified|unassigned|uncategori[sz]ed|undetermined"
+    r"|indet\.?"
+)
+_PERHAPS_NO_LABEL = re.compile(r"none|others?|misc|new|inbox|test|val")
+_MACHINE = re.compile(
+    r"(computer ?vision|machine|model|ai|auto(matic|mated)?|cv|classifier|detector|predict(ed|ion)s?)( .*)?"
+    r"|(megadetector|speciesnet|deepfaune|yolo).*"
 )
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
@@ -39,14 +54,53 @@ class Reading:
     unlabelled: tuple[str, ...] = ()
     confounder: str | None = None
     """A column or a level of folders that the categories are to ignore. It holds no labels."""
+    as_class: tuple[str, ...] = ()
+    """Names such as `unknown` that are classes here, and no placeholders."""
+    channels: tuple[str, ...] = ()
+    """Those of the images' channels that count, by name or by number from 1."""
 
     def means_no_label(self, name: str) -> bool:
-        return name.strip("_- ").casefold() in _NO_LABEL or any(folded(name) == folded(own) for own in self.unlabelled)
+        if folded(name) in map(folded, self.as_class):
+            return False
+        return says_nothing(name) or folded(name) in map(folded, self.unlabelled)
 
 
-def is_placeholder(name: str) -> bool:
-    """Whether people often write this for "no label". It may also be a class, so it only earns a warning."""
-    return any(_PLACEHOLDER.fullmatch(each) for each in (folded(name), folded(re.sub("[-_]", " ", name))))
+def says_nothing(name: str) -> bool:
+    """Whether it is a placeholder: one that people write for "no label", or the number of a category without a name."""
+    return name == "None" or is_placeholder(name) or any(map(_NO_LABEL.fullmatch, _spellings(name)))
+
+
+def may_say_nothing(name: str) -> bool:
+    """Whether it is a placeholder, or a word such as `other` that is a class as often as not."""
+    return says_nothing(name) or any(map(_PERHAPS_NO_LABEL.fullmatch, _spellings(name)))
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return folded(name), folded(re.sub("[-_]", " ", name))
+
+
+def is_machine(author: str) -> bool:
+    return _MACHINE.fullmatch(folded(author.replace("_", " "))) is not None
+
+
+def score_of(record: Mapping[str, Any]) -> float | None:
+    """A model's confidence in an annotation, under any of its usual keys or among the attributes."""
+    attributes = record.get("attributes")
+    for fields in (record, attributes) if isinstance(attributes, dict) else (record,):
+        for name in (each for each in SCORES if each in fields):
+            with suppress(TypeError, ValueError):  # People write a confidence as a word, or from 1 to 5.
+                if (score := float(fields[name])) <= 1 or name == "score":
+                    return score
+    return None
+
+
+def is_models(record: Mapping[str, Any]) -> bool:
+    """Whether a model gave an annotation its name, and nobody has confirmed that."""
+    attributes = record.get("attributes")
+    fields = (attributes if isinstance(attributes, dict) else {}) | dict(record)
+    if isinstance(fields.get("checked"), bool):
+        return not fields["checked"]
+    return score_of(record) is not None or is_machine(str(record.get("source") or ""))
 
 
 def listed(names: list[str], most: int = 4) -> str:

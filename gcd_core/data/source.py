@@ -6,14 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from gcd_core.data import arrays, benchmarks, class_folders, containers, folders, memory
+from gcd_core.data.account import Ledger
 from gcd_core.data.boxes import listing as boxes
+from gcd_core.data.channels import choose_rendering
 from gcd_core.data.dataset import Dataset, Listing
-from gcd_core.data.reading import Reading, is_placeholder, listed
+from gcd_core.data.planes import EARLY_RENDERING
+from gcd_core.data.reading import Reading, listed, may_say_nothing, says_nothing
 from gcd_core.data.splits import SPLIT_DEFAULTS, checked_split, hide_classes, hold_out, split_benchmark
 from gcd_core.data.tables import labelling
 from gcd_core.errors import GCDError, option
@@ -29,9 +32,20 @@ IN_MEMORY = "(given in Python)"
 _AS_FOUND = Reading()
 _REPORTED = 20
 _PATHS = ("data", "labels", "split_file", "corrections", "boxes", "model")
-_REPEATABLE = ("hide", "unlabelled", "table_folder")
+_REPEATABLE = ("hide", "unlabelled", "table_folder", "as_class", "channels")
 _CLASSES_SHOWN = 12
 _SMALL_SITE = 20
+
+
+class Earlier(NamedTuple):
+    """What an earlier release made of the input, so that a run which it began goes on with the same images and labels.
+
+    Format 1 also took the outermost folders as the classes, and drew a standard split after leaving files out.
+    """
+
+    format: int
+    skipped: frozenset[str]
+    classes: list[str]
 
 
 @dataclass(frozen=True)
@@ -83,15 +97,17 @@ class Source(Reading):
         self,
         progress: Progress = silent,
         listing: Listing | None = None,
-        format_1: frozenset[str] | None = None,
+        earlier: Earlier | None = None,
         correct: Callable[[Listing], None] | None = None,
         cut: bool = True,
     ) -> Dataset:
         """Read, label and split. `listing` stands in for the reading of `data`, and `correct` applies `corrections`.
 
-        To resume a run in that format, `format_1` has the files that it skipped. It also took the outermost folders as
-        the classes, and drew a standard split after leaving files out. Without `cut`, no frame of boxes is decoded.
+        `earlier` is for resuming a run that an earlier release began. Without `cut`, no crop is cut out.
         """
+        if earlier is not None and not set(kept := tuple(filter(says_nothing, earlier.classes))) <= set(self.as_class):
+            return replace(self, as_class=self.as_class + kept).load(progress, listing, earlier, correct, cut)
+        format_1 = earlier.skipped if earlier is not None and earlier.format == 1 else None
         origin = self.origin()
         split_file = Path(origin["split_file"]) if self.split_file else None
         if self.known_classes is not None and split_file:
@@ -117,9 +133,14 @@ class Source(Reading):
             )
         if drawn_first:
             split_benchmark(listing, *draw)
+        if earlier is not None:
+            _leave_out(listing, earlier.skipped)
         folders.drop_unreadable(listing, self.data, progress)
         if is_benchmark and not drawn_first:
             split_benchmark(listing, *draw)
+        choose_rendering(listing, self.channels)
+        if earlier is not None:
+            listing.rendering = EARLY_RENDERING
         if correct is not None:
             correct(listing)
         hide_classes(listing, self.hide)
@@ -137,9 +158,11 @@ class Source(Reading):
         data, table = Path(origin["data"]), None if self.labels in (None, IN_MEMORY) else Path(origin["labels"])
         root, pictures = data if data.is_dir() else None, given or list_path(origin["data"], self, own_labels=False)
 
+        count_items(pictures, data.name)
+
         def label(rows: Listing, frames: Listing, of_boxes: Listing) -> None:
             by_table = table is not None and labelling.apply_table(rows, table, self, root)
-            if root is not None and not by_table and not any(item.label for item in of_boxes.items):
+            if root is not None and not by_table and not any(item.label for item in (*of_boxes.items, *frames.items)):
                 class_folders.label_by_folder(frames, self)
 
         listing = read_boxes(
@@ -153,8 +176,8 @@ class Source(Reading):
         if self.labels in (None, IN_MEMORY):
             self._refuse_table_options(data)
         listing = listing or list_path(origin["data"], self, self.labels is None, format_1 is not None)
-        if format_1:
-            listing.items = [item for item in listing.items if item.name not in format_1]
+        count_items(listing, data.name)
+        _leave_out(listing, format_1 or ())
         root, by_folder = data if data.is_dir() else None, self.labels is None
         if self.labels not in (None, IN_MEMORY):
             by_folder = not labelling.apply_table(listing, Path(origin["labels"]), self, root)
@@ -192,14 +215,25 @@ def read_boxes(
     """
     listing = boxes.list_boxes(pictures, file, threshold, reading, root, progress, names)
     frames = Listing(list(listing.frames), skipped=listing.skipped, account=listing.account, warnings=listing.warnings)
-    frames.cleared = listing.cleared
+    frames.cleared, frames.ledgers = listing.cleared, listing.ledgers
     label(listing if table is not None and labelling.names_boxes(table, reading.encoding) else frames, frames, listing)
     listing.guessed_level = frames.guessed_level
     boxes.inherit(listing)
-    if cut:
-        boxes.cut_crops(listing, progress)
+    boxes.cut_crops(listing, progress, only_checks=not cut)
     boxes.count_frames(listing)
     return listing
+
+
+def count_items(listing: Listing, name: str) -> None:
+    """Open the account of data that is not a folder of files."""
+    if not listing.ledgers:
+        names, reasons = (item.name for item in listing.items), (why for _, why in listing.skipped)
+        listing.ledgers.append(Ledger.of("The data" if name == IN_MEMORY else name, "image", names, reasons))
+
+
+def _leave_out(listing: Listing, names: Collection[str]) -> None:
+    listing.dropped |= dict.fromkeys(names, "it was skipped when this run began")
+    listing.items = [item for item in listing.items if item.name not in names]
 
 
 def warn_of_missing_sites(dataset: Dataset, confounder: str, sites: Sequence[str]) -> None:
@@ -336,11 +370,13 @@ def clear_placeholders(listing: Listing, reading: Reading) -> None:
             item.label = ""
     listing.classes = [name for name in listing.classes if name not in void]
     if listing.cleared:
-        listing.account.append(f"Taken as no label: {listed(sorted(listing.cleared))}.")
+        listing.account.append(
+            f"Taken as no label: {listed(sorted(listing.cleared))}. {option('as_class')} keeps a class of such a name."
+        )
     for name in reading.unlabelled:
         if folded(name) not in map(folded, listing.cleared):
             listing.warnings.append(f"{option('unlabelled', name)} fits no label or folder. Check its spelling.")
-    for name in sorted(filter(is_placeholder, names - void)):
+    for name in sorted(filter(may_say_nothing, names - void - set(reading.as_class))):
         listing.warnings.append(
             f"'{name}' was taken as a known class. If it means that there is no label, "
             f"give {option('unlabelled', name)}."
@@ -354,5 +390,3 @@ def count_classes(listing: Listing) -> None:
     if len(counts) > _CLASSES_SHOWN:
         shown.append(f"and {len(counts) - _CLASSES_SHOWN:,} more")
     listing.account.append(f"Known classes: {', '.join(shown) or 'none'}. Unlabelled: {unlabelled:,}.")
-    if listing.skipped:
-        listing.account.append(f"Skipped files and rows: {len(listing.skipped):,}.")

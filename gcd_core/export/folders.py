@@ -24,7 +24,7 @@ from gcd_core.export.report import to_html, workbook
 from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
-from gcd_core.support.files import publishing, write_bytes, writing
+from gcd_core.support.files import publishing, rename, write_bytes, writing
 from gcd_core.support.labels import folded
 from gcd_core.support.progress import Progress, silent
 from gcd_core.support.text import distinct, safe_name, to_csv
@@ -137,7 +137,7 @@ def _write_folders(run: Run, out: Path, scratch: Path, choices: Choices, progres
     (scratch / TABLE).write_bytes(_listed(table, files))
     if out.is_dir():
         out.rmdir()
-    scratch.rename(out)
+    rename(scratch, out)
     return len(table) - len(files)
 
 
@@ -189,7 +189,7 @@ def _content(run: Run, source: images.ImageSource) -> bytes:
         return source
     stream = io.BytesIO()
     if isinstance(source, Crop):
-        source.whole_frame().crop(source.box.corners).save(stream, "PNG")
+        run.rendering(source.of(source.whole_frame())).save(stream, "PNG")
     else:
-        images.load(source, 1, run.settings.get("scaling", "bits")).save(stream, "PNG")
+        images.load(source, 1, run.rendering).save(stream, "PNG")
     return stream.getvalue()

@@ -159,7 +159,7 @@ class Replay:
             self.encoder.tail = backbone.folded_tail()
         else:
             fits = len(self._data.labels) * backbone.bytes_per_view <= settings.cache_gb * 1e9
-            camera = views.Camera(backbone.size, settings.framing, settings.scaling)
+            camera = views.Camera.of(backbone.size, settings, self._data)
             passes = TrunkPasses(self._data, backbone, camera, self._several and fits, self._progress, int8=False)
             self.encoder = CachedEncoder(passes, settings, self._device)
             self.encoder.start()

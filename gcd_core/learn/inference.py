@@ -19,7 +19,7 @@ from gcd_core.learn.backbone.cache import run_on_clean_views
 from gcd_core.learn.backbone.devices import choose_device
 from gcd_core.learn.backbone.loading import Backbone, choices
 from gcd_core.learn.backbone.patching import partner, patched_view
-from gcd_core.learn.backbone.views import Camera, view_rng
+from gcd_core.learn.backbone.views import Camera, stain_cameras, view_rng
 from gcd_core.learn.encoders import Encoder, build_encoder
 from gcd_core.learn.methods.base import Method, Task, to_numpy
 from gcd_core.learn.registry import of_run
@@ -93,6 +93,7 @@ class Inference:
     def encode(self, data: TrainingSet, progress: Progress, keep: bool = False) -> Encoded:
         """With `keep`, the work goes through the cache. Images that have no site count as one new site."""
         self._check_kind(data.vectors)
+        data = replace(data, rendering=self._learned.rendering)
         if data.vectors is not None:
             tuned = torch.from_numpy(data.vectors[:, 0].astype(np.float32))
             frozen, siglip = [to_numpy(tuned)], None
@@ -115,7 +116,10 @@ class Inference:
     def _directly(self, data: TrainingSet, progress: Progress) -> tuple[list[np.ndarray], Tensor, np.ndarray | None]:
         """Each backbone's frozen features, the first one's tuned features, and SigLIP's if it is among them."""
         looks, settings = self.looks(progress), self.settings
-        cameras = (Camera(look.size, settings.framing, settings.scaling) for look in looks)
+        cameras = [Camera.of(look.size, settings, data) for look in looks]
+        if self._model.space is not None:
+            stains = stain_cameras(cameras[0], settings)
+            looks, cameras = [*looks, *looks[:1] * len(stains)], [*cameras, *stains]
         seen = [
             run_on_clean_views(look, data, camera, self._device, progress)
             for look, camera in zip(looks, cameras, strict=True)
@@ -155,7 +159,7 @@ def probe(encoder: Encoder, tuned: weights.State, method: Method, k: int, rows: 
     data, settings, untrained = encoder.data, method.settings, encoder.backbone
     assert untrained is not None
     sources, classes = [source for source in data.sources if source is not None], encoder.frozen_classes(k)
-    camera, patching = Camera(untrained.size, settings.framing, settings.scaling), settings.patching or Patching()
+    camera, patching = Camera.of(untrained.size, settings, data), settings.patching or Patching()
     partners = [partner(row, classes, view_rng(data.contents[row], 0, 1)) for row in rows]
     weak, others = (
         np.stack([camera.fixed(sources[at], data.contents[at], 1) for at in each]) for each in (rows, partners)

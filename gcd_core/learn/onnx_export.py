@@ -31,6 +31,9 @@ def to_onnx(learned: Learned, card: str, progress: Progress) -> bytes:
     placer, model = learned.placer, learned.placer.model
     obstacles = {
         "was made from feature vectors, and an ONNX file starts from pixels": learned.input != "images",
+        "reads chosen channels or more than 8 bits, and an ONNX file takes 8-bit RGB": bool(
+            learned.rendering.channels or learned.rendering.levels
+        ),
         "removes its sites' effects, which needs many images of a site at once": model.site_effects is not None,
         "has a rule that only an earlier release made": model.rule == "nearest centre" and not placer.classifier,
         "has divided categories, and no linear classifier for them": model.is_divided(placer.state.category)

@@ -1,5 +1,6 @@
-"""Suggest names, and find images by text, for a run that has SigLIP."""
+"""Suggest names, and find images by text, by SigLIP and by what other models said of the images."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -21,11 +22,12 @@ GENERAL_LIST = "general-names.npz"
 
 
 class Namer:
-    def __init__(self, run: Path) -> None:
-        self._run = run
+    def __init__(self, run: Path, guesses: Sequence[str] = ()) -> None:
+        """`guesses` has the name that another model gave each image, or an empty text."""
+        self._run, self._guesses = run, np.array(guesses, object)
         stored = read_arrays(run, FEATURES) if (run / FEATURES).exists() else {}
         self.model = str(stored.get("text_model", ""))
-        """Empty for a run without SigLIP, of which nothing else may be asked."""
+        """Empty for a run without SigLIP, which can suggest only the guesses."""
         self._images = stored.get("siglip", np.empty((0, 0)))
 
     def own_list(self) -> list[str]:
@@ -41,14 +43,15 @@ class Namer:
         else:
             (self._run / NAME_LIST).unlink(missing_ok=True)
 
-    def suggest(self, groups: Sequence[np.ndarray], count: int = 3) -> list[list[str]]:
-        """For each group of rows, the names whose text lies nearest to the mean of its images."""
-        listed = self._own or self._general
-        if not listed or not groups:
-            return [[] for _ in groups]
-        means = np.stack([self._unit(rows).mean(axis=0) for rows in groups])
-        fit = means @ unit(listed["vectors"]).T
-        return listed["names"][np.argsort(-fit, axis=1, kind="stable")[:, :count]].tolist()
+    def suggest(self, rows: np.ndarray, count: int = 3) -> list[str]:
+        """The guesses that a quarter of these images share, and then the names whose text lies nearest to them."""
+        guessed = Counter(filter(None, self._guesses[rows] if len(self._guesses) else ()))
+        names = [name for name, times in guessed.most_common() if 4 * times >= guessed.total()]
+        if self.model and (listed := self._own or self._general):
+            fit = unit(listed["vectors"]) @ self._unit(rows).mean(axis=0)
+            nearest = listed["names"][np.argsort(-fit, kind="stable")[:count]].tolist()
+            names += [name for name in nearest if folded(name) not in map(folded, names)]
+        return names[:count]
 
     def search(self, text: str) -> np.ndarray:
         """All rows, the best match first."""

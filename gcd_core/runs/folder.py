@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.data.dataset import FRAME_COLUMNS, own_columns
+from gcd_core.data.planes import Rendering
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
 from gcd_core.support.files import read_arrays, read_json, reading
@@ -37,6 +38,10 @@ class RunFolder:
             self.manifest = layout.Manifest(**content)
             self.settings = self.manifest.settings
             self.method: str = self.settings["method"]
+
+    @property
+    def rendering(self) -> Rendering:
+        return self.manifest.rendering.changed(scaling=self.settings.get("scaling", "bits"))
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()

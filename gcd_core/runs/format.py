@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
+from gcd_core.data.account import Count
+from gcd_core.data.planes import EARLY_RENDERING, Rendering
 from gcd_core.errors import GCDError
 from gcd_core.settings.catalogue import MethodInfo
 
@@ -69,6 +71,9 @@ class Manifest(BaseModel):
     reading: list[str] = []
     """How the input was read. Format 1 does not say."""
     skipped: list[tuple[str, str]]
+    account: list[Count] = []
+    """What was found in each input, and what became of it. Formats 1 to 3 do not say."""
+    rendering: Rendering = EARLY_RENDERING
     excluded: list[str]
     added: list[str] = []
     """Where each later batch of images came from. `origin` is that of the first."""

@@ -19,6 +19,7 @@ from gcd_core.cluster.geometry import even_sample, split_by
 from gcd_core.cluster.model import CategoryModel
 from gcd_core.cluster.sites import SiteEffects
 from gcd_core.cluster.space import Space
+from gcd_core.data.planes import Rendering
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.review.labels import ReviewState
 from gcd_core.review.placing import Placer
@@ -45,6 +46,7 @@ class Learned:
     """The trained tensors, as safetensors."""
     input: layout.Input
     origin: Path
+    rendering: Rendering
 
     @classmethod
     def of(cls, run: Run, state: ReviewState) -> Self:
@@ -52,7 +54,7 @@ class Learned:
         with reading(run.model_folder(state.refinement), layout.MODEL) as file:
             weights = file.read_bytes()
         placer = Placer(run.store.model(state.refinement), state, is_fixed=run.store.read().format < 4)
-        return cls(placer, run.training(state.refinement), weights, run.manifest.input, run.path)
+        return cls(placer, run.training(state.refinement), weights, run.manifest.input, run.path, run.rendering)
 
 
 def to_file(learned: Learned, card: str) -> bytes:
@@ -74,6 +76,7 @@ def to_file(learned: Learned, card: str) -> bytes:
         "names": state.names,
         "input": learned.input,
         "settings": without_paths(learned.training.settings),
+        "rendering": learned.rendering.model_dump(mode="json"),
         "k": learned.training.k,
         "rule": model.rule,
     }
@@ -105,7 +108,8 @@ def from_file(path: Path, local: dict[str, str]) -> tuple[Learned, str]:
                     f"{path} was made with a local {name}, which it does not hold. Give {option(name)} the same one."
                 )
         training = Training(settings, arrays["training_labels"].astype(np.int64), int(header["k"]))
-        return Learned(_placer(header, arrays), training, weights, header["input"], path), card
+        rendering = Rendering(**header["rendering"])
+        return Learned(_placer(header, arrays), training, weights, header["input"], path, rendering), card
 
 
 def without_paths(settings: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import numpy as np
 from gcd_core.cluster.geometry import typical_rows, unit
 from gcd_core.cluster.model import EMBEDDING, FEATURES, CategoryModel
 from gcd_core.cluster.space import Space
+from gcd_core.data.source import Earlier
 from gcd_core.review import edits
 from gcd_core.review.edits import Edit, Models, put
 from gcd_core.review.labels import ReviewState
@@ -25,13 +26,14 @@ from gcd_core.support.labels import is_placeholder
 _DISCOVERER, _CARRIED = "discoverer.npz", "carried.npz"
 
 
-def skipped_by_format_1(folder: Path) -> frozenset[str] | None:
-    """If a run or sweep is in format 1, the files that it could not read. It is resumed without them."""
+def begun_earlier(folder: Path) -> Earlier | None:
+    """If the folder holds a run or a sweep of an earlier format, how that read its input."""
     for name in (layout.MANIFEST, layout.SWEEP):
         with suppress(OSError, ValueError, KeyError, TypeError):  # Claiming the folder explains any damage.
             manifest = read_json(folder / name)
-            if manifest["format"] == 1:
-                return frozenset(image for image, _ in manifest.get("skipped", ()))
+            if manifest["format"] < 4:
+                skipped = frozenset(image for image, _ in manifest.get("skipped", ()))
+                return Earlier(manifest["format"], skipped, [*manifest.get("known", ()), *manifest.get("classes", ())])
     return None
 
 

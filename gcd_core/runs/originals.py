@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from gcd_core.data import images
 from gcd_core.data.batch import read_images
 from gcd_core.data.crops import Box, Crop
 from gcd_core.data.dataset import Item
+from gcd_core.data.planes import Planes, Rendering
 from gcd_core.data.source import IN_MEMORY, Source, list_path
 from gcd_core.errors import GCDError
 from gcd_core.runs import format as layout
@@ -58,8 +60,8 @@ class Originals:
             with suppress(OSError, GCDError):
                 if isinstance(each, Path) and each.is_file() and digest(each.read_bytes()) == content:
                     return each
-                digests = images.identify(each)
-                if self._is_same(row, Item("", each, content=digests[0], pixels=digests[1])):
+                found = images.identify(each)
+                if self._is_same(row, Item("", each, content=found.content, pixels=found.pixels)):
                     return each
         return None
 
@@ -68,13 +70,13 @@ class Originals:
         if (source := self.find(row)) is None:
             return None
         if in_frame and isinstance(source, Crop):
-            image = source.whole_frame().copy()
+            image = self._run.rendering(source.whole_frame()).copy()
             line = max(1, max(image.size) // 300)
             for colour, out in (("black", 2 * line), ("yellow", line)):
                 corners = [end + way * out for end, way in zip(source.box.corners, (-1, -1, 1, 1), strict=True)]
                 ImageDraw.Draw(image).rectangle(corners, outline=colour, width=line)
         else:
-            image = images.load(source, side, self._run.settings.get("scaling", "bits"))
+            image = images.load(source, side, self._run.rendering)
         image.thumbnail((side, side))
         return images.to_webp(image, quality=85)
 
@@ -85,7 +87,7 @@ class Originals:
 
     def locate(self, place: Path, progress: Progress) -> int:
         """Remember those of the images that are in this folder or file. Returns how many are still missing."""
-        items, paths = read_images(place, progress).items, {}
+        items, paths = read_images(place, progress, Rendering()).items, {}
         found = [(row, item) for item in items for row in self._rows_in(item)]
         if not found:
             raise GCDError(f"None of the run's images is in {place}. Give the folder that holds them.")
@@ -125,6 +127,20 @@ class Originals:
     def is_only_copy(self, frame: str) -> bool:
         return all(len(self._frames_by[key]) == 1 for key in self._digests_of[frame] if key)
 
+    def frame_files(self) -> list[Path | None]:
+        """Where each frame was when the run read it. Format 3 stored that only for those with boxes."""
+        table, manifest = self._run.frame_table, self._run.manifest
+        if "path" in table:
+            return [Path(os.fsdecode(path)) if path else None for path in table["path"]]
+        roots, files = [Path(each) for each in (manifest.origin["data"], *manifest.added)], list[Path | None]()
+        for name, below in zip(table["source"], self._run.frame_paths, strict=True):
+            batch = re.match(r"batch (\d+)/", name) if name != below else None
+            places = [root / below for root in (roots[int(batch[1]) - 1 :] if batch else roots)]
+            places += [root.parent / below for root in roots[1:]]  # Several folders that were added at once.
+            crops = (cast(Crop, self.recorded(row)).path for row in self._boxes_of.get(name, ()))
+            files.append(next(crops, None) or next(filter(Path.is_file, places), places[0]))
+        return files
+
     def gone(self) -> list[int]:
         """The rows whose file is in none of its places. No file is opened."""
         sources = map(self.recorded, range(len(self._run.index)))
@@ -160,8 +176,8 @@ class Originals:
             if crop.content(_file_digest(crop.path, crop.path.stat().st_mtime_ns)) == content:
                 return True
             frame = crop.whole_frame()
-            comments = {b"", frame.info.get("comment", b"")}  # Format 3 left a frame's comment in its crops.
-            return any(digest(crop.cut(frame, comment)) == pixels for comment in comments)
+            own = b"" if isinstance(frame, Planes) else frame.info.get("comment", b"")  # Format 3 left it in the crops.
+            return any(digest(crop.cut(frame, comment)) == pixels for comment in {b"", own})
         return False
 
     @cached_property
@@ -196,7 +212,7 @@ class Originals:
             return bool(content == item.content or pixels == item.pixels)
         stored = self._run.thumbnails[row]
         side = Image.open(io.BytesIO(stored), formats=["WEBP"]).width
-        return images.thumbnail(item.source, side, self._run.settings.get("scaling", "bits")) == stored
+        return images.thumbnail(item.source, side, self._run.rendering) == stored
 
     @cached_property
     def _rows_by(self) -> dict[str, list[int]]:

@@ -86,13 +86,15 @@ def describe(
             classes=dataset.classes,
             old=len(dataset.old),
             notes=[*dataset.warnings, *notes],
-            reading=dataset.account,
+            reading=dataset.reading,
+            account=dataset.counts,
+            rendering=dataset.rendering,
             skipped=dataset.skipped,
             excluded=dataset.excluded,
             added=dataset.added,
             added_files=dataset.added_files,
         )
-        write_json(folder / layout.MANIFEST, manifest.model_dump())
+        write_json(folder / layout.MANIFEST, manifest.model_dump(mode="json"))
     if dataset.corrections is not None and not (folder / layout.CORRECTIONS).exists():
         write_json(folder / layout.CORRECTIONS, dataset.corrections)
     if not (folder / layout.IMAGES).exists():
@@ -108,7 +110,7 @@ def describe(
         _write_table(folder / layout.ROWS, dataset.rows, index=True)
     has_pictures = all(item.thumbnail or item.source is not None for item in dataset.items)
     if settings.record == "full" and has_pictures and not (folder / layout.THUMBNAILS).exists():
-        _write_table(folder / layout.THUMBNAILS, pd.DataFrame({"webp": _thumbnails(dataset.items, settings, progress)}))
+        _write_table(folder / layout.THUMBNAILS, pd.DataFrame({"webp": _thumbnails(dataset, settings, progress)}))
 
 
 def write_model(folder: Path, model: CategoryModel, weights: bytes | None, training: Training | None = None) -> None:
@@ -155,6 +157,8 @@ def _resumed(run: Run, dataset: Dataset, settings: Settings) -> Settings:
     cause = stored.difference(run.settings, run.manifest.chosen, settings)
     if run.manifest.id != run_id(dataset, run.settings):
         cause = "its images, boxes, labels or confounder differ"
+    elif run.manifest.rendering.channels != dataset.rendering.channels:
+        cause = "its channels differ"
     elif run.manifest.format > 2:  # Earlier formats read some columns in another way.
         cause = cause or _changed_input(run, dataset)
     if cause:
@@ -188,14 +192,15 @@ def _path_of(item: Item) -> bytes:
     return os.fsencode(path.absolute()) if isinstance(path, Path) else b""
 
 
-def _thumbnails(items: list[Item], settings: Settings, progress: Progress) -> list[bytes]:
+def _thumbnails(dataset: Dataset, settings: Settings, progress: Progress) -> list[bytes]:
+    items, rendering = dataset.items, dataset.rendering.changed(scaling=settings.scaling)
     side = 96 if len(items) <= _LARGE_THUMBNAILS_UP_TO else 64
 
     def thumbnail_of(item: Item) -> bytes:
         if item.thumbnail:
             return item.thumbnail
         assert item.source is not None
-        return images.thumbnail(item.source, side, settings.scaling)
+        return images.thumbnail(item.source, side, rendering)
 
     made = []
     with ThreadPoolExecutor(cpu_count()) as pool:

@@ -76,8 +76,8 @@ class Settings(BaseModel):
     """Side of a view, in pixels."""
     framing: Framing = "whole"
     """Squeeze the whole image into the view, or crop a square at its centre as the papers do."""
-    scaling: Literal["stretch", "bits"] = "stretch"
-    """For images of more than 8 bits: stretch each one's own range, or divide by 1, 255, 4095 or 65535."""
+    scaling: Literal["shared", "stretch", "bits"] = "shared"
+    """For images of more than 8 bits: one scale for all, each one's own, or a division by 1, 255, 4095 or 65535."""
     views: Annotated[int, Field(ge=1, le=64)] | Literal["fresh"] = 2
     """Cached views per image, the clean one included, or `fresh` for new ones at every step."""
     blocks: int = Field(1, ge=0, le=100)

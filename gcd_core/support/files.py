@@ -76,14 +76,14 @@ def publishing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
             yield scratch
             with scratch.open("r+b") as stream:
                 os.fsync(stream.fileno())
-            _replace(scratch, path)
+            rename(scratch, path)
     finally:
         if scratch.exists():
             scratch.unlink()
 
 
-def _replace(scratch: Path, path: Path) -> None:
-    """Windows refuses while another process is reading the file, so that is waited out."""
+def rename(scratch: Path, path: Path) -> None:
+    """Windows refuses while another process, such as a virus scanner, is reading a file, so that is waited out."""
     for pause in (0.01, 0.05, 0.2, 0.5, 1, 2):
         with suppress(PermissionError):
             scratch.replace(path)

@@ -46,7 +46,7 @@ def add(run: Run, batch: Dataset, folder: Path, method: object, device: str, pro
         raise GCDError(f"Every image of {run.path} is excluded, so there is nothing to add to. Undo that first.")
     joined, learned, proposed = joining.join(run, state, batch), Learned.of(run, state), 0
     fresh, method = (
-        Dataset(Listing(joined.fresh), batch.origin),
+        Dataset(Listing(joined.fresh, rendering=batch.rendering), batch.origin),
         method if learned.training.settings["method"] == run.method else None,
     )
     if len(fresh):
@@ -94,6 +94,9 @@ def start_from_model(dataset: Dataset, overrides: Mapping[str, Any], folder: Pat
             f"{file} was fitted without ignoring any site, so it cannot ignore these. "
             f"Leave out {option('confounder')}, and give {option('class_level', 0)} if the folders are places."
         )
+    if "channels" in dataset.origin:
+        raise GCDError(f"A model file has its own choice of channels. Leave out {option('channels')}.")
+    dataset.rendering = learned.rendering
     writer.check_place(folder, dataset, layout.MANIFEST)
     model, state, proposed = _with_batch(learned, dataset, None, overrides.get("device", "auto"), progress)
     model = model.take(np.arange(len(learned.placer.state.images), len(model.category)))

@@ -24,7 +24,7 @@ def read_batch(run: Run, images: Any, batch: Batch, progress: Progress) -> Datas
             f"The run {run.path} ignores no column, so its categories cannot. Train with {option('confounder')}."
         )
     ((depth, _),) = Counter(path.count("/") for path in run.paths).most_common(1)
-    dataset = read_images(images, progress, batch.read_like(run.manifest.origin), depth, run.state.names)
+    dataset = read_images(images, progress, run.rendering, batch.read_like(run.manifest.origin), depth, run.state.names)
     if batch.boxes is None and len(run.frame_table):
         log.warning(
             f"Warning: the run sorted boxes, and these are whole images. Give {option('boxes')}, unless they are crops."

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcd_core.cluster.geometry import majority
-from gcd_core.data.dataset import Dataset, Item, Listing
-from gcd_core.data.reading import CLASSES_OR_PLACES, listed
+from gcd_core.data.dataset import Dataset, Item, Listing, path_of
+from gcd_core.data.reading import CLASSES_OR_PLACES, is_batch, listed
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, option
 from gcd_core.runs import format as layout
@@ -19,6 +19,7 @@ from gcd_core.support.progress import Progress
 
 Corrections = dict[str, Any]
 """`images` as rows of `_Seen`, `renamed` classes, and the digests of images `excluded` before."""
+_STRAY_SHARE = 0.1
 
 
 class _Seen(NamedTuple):
@@ -43,23 +44,30 @@ def load(
         parent = Path(source.origin()["corrections"])
         copied = _stored(out) if out and not (out / layout.SUMMARY).exists() else None
         correct = partial(_apply, corrections=copied or _corrections_of(Run(parent)), parent=parent)
-    return source.load(progress, listing, migrate.skipped_by_format_1(out) if out else None, correct, cut)
+    return source.load(progress, listing, migrate.begun_earlier(out) if out else None, correct, cut)
 
 
 def load_to_sort(
     source: Source, progress: Progress, out: Path | None = None, listing: Listing | None = None, cut: bool = True
 ) -> Dataset:
-    """The same, but if the folders leave nothing to sort, it asks what they are."""
+    """The same, but if the folders may as well be places as classes, it asks what they are."""
     dataset = load(source, progress, out, listing, cut)
     is_begun = out is not None and any((out / name).exists() for name in (layout.MANIFEST, layout.SWEEP))
-    if dataset.guessed_level is not None and (dataset.labels >= 0).all() and not (is_begun or source.corrections):
+    if dataset.guessed_level is not None and _may_be_places(dataset) and not (is_begun or source.corrections):
         level = dataset.guessed_level
         raise GCDError(
-            f"Every image lies in a folder such as {listed(dataset.known, 3)}. {CLASSES_OR_PLACES} If they are "
+            f"The images lie in folders such as {listed(dataset.known, 3)}. {CLASSES_OR_PLACES} If they are "
             f"classes, give {option('class_level', level)}. If they are cameras, sites or plates, give "
             f"{option('confounder', f'folder {level}')} to ignore their look, or else {option('class_level', 0)}."
         )
     return dataset
+
+
+def _may_be_places(dataset: Dataset) -> bool:
+    """The folders are named like cameras, or they leave next to nothing to sort, but for a folder that says so."""
+    loose = [item for item in dataset.items if not item.label]
+    is_stray = all("/" not in path_of(item) for item in loose) and len(loose) <= _STRAY_SHARE * len(dataset)
+    return is_stray or all(map(is_batch, dataset.known))
 
 
 def _corrections_of(run: Run) -> Corrections:
@@ -108,6 +116,7 @@ def _apply(listing: Listing, corrections: Corrections, parent: Path) -> None:
         item.label = _label(item, seen, corrections["renamed"])
         item.earlier = (seen and seen.category) or ""
         kept.append(item)
+    listing.dropped |= {item.name: "it was excluded in review" for item in listing.items}
     listing.items, listing.excluded, listing.corrections = kept, sorted(excluded), corrections
     if all(item.earlier for item in kept):
         listing.suggested["k"] = max(2, len(({item.earlier for item in kept} | {item.label for item in kept}) - {""}))

@@ -14,6 +14,7 @@ import pandas as pd
 from gcd_core.data import columns
 from gcd_core.data.crops import Crop
 from gcd_core.data.dataset import Dataset, Frame, Item, Listing, path_of, source_of
+from gcd_core.data.images import is_unread
 from gcd_core.errors import GCDError, option
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs.originals import Originals
@@ -21,6 +22,7 @@ from gcd_core.runs.reader import Run
 from gcd_core.support import limits
 from gcd_core.support.text import counted
 
+_SEEN = "the run has this photo already, or has excluded it"
 _INFORMATION = ("failed", "unlisted", "empty", "boxes")
 """A frame's states, from the least that can be known of it to the most."""
 
@@ -34,6 +36,8 @@ class Joined:
     fresh: list[Item] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
     """The new images' names in the batch, and in the joined run."""
+    taken: set[str] = field(default_factory=set)
+    """The batch's frames that are new, or that have brought the run something new."""
     account: list[str] = field(default_factory=list)
 
 
@@ -45,7 +49,7 @@ def join(run: Run, state: ReviewState, batch: Dataset) -> Joined:
             f"A run holds either boxes or whole images, and these are the other kind. {fix} {option('boxes')}."
         )
     originals, prefix = Originals(run), f"batch {len(run.manifest.added) + 2}/"
-    joined = Joined(_earlier_items(run, state, originals), _earlier_frames(run))
+    joined = Joined(_earlier_items(run, state, originals), _earlier_frames(run, originals))
     before = [(each.state, dict(each.extras)) for each in joined.frames]
     corrected = (_join_frames if batch.frames else _join_images)(joined, run, originals, batch, prefix)
     if not (joined.fresh or corrected) and before == [(each.state, each.extras) for each in joined.frames]:
@@ -58,8 +62,6 @@ def join(run: Run, state: ReviewState, batch: Dataset) -> Joined:
         raise GCDError(f"Together that is over {limits.IMAGES:,} images. Use predict, which keeps the run as it is.")
     for item in joined.fresh:
         item.batch = int(run.batches.max()) + 1
-    if repeated := len(batch) - len(joined.fresh):
-        joined.account.insert(0, f"Images that the run had already, and that were left out: {repeated:,}.")
     if corrected:
         joined.account.append(f"Earlier photos whose columns were corrected from this batch: {corrected:,}.")
     return joined
@@ -77,15 +79,23 @@ def dataset_of(joined: Joined, run: Run, state: ReviewState, batch: Dataset) -> 
     listing = Listing(
         [*joined.earlier, *joined.fresh],
         frames=joined.frames,
-        skipped=batch.skipped,
+        skipped=sorted(
+            {*batch.skipped, *(each for each in run.manifest.skipped if is_unread(each[0]) and run.frame_table.empty)}
+        ),
         excluded=sorted({*run.manifest.excluded, *run.images[["content", "pixels"]][state.excluded].to_numpy().flat}),
         added=[*run.manifest.added, *batch.added],
         added_files=[*run.manifest.added_files, *filter(None, map(batch.origin.get, ("boxes", "labels")))],
         rows=rows,
         account=[*batch.account, *joined.account],
         warnings=batch.warnings,
+        rendering=run.manifest.rendering,
     )
-    return Dataset(listing, run.manifest.origin)
+    dataset, before = Dataset(listing, run.manifest.origin), batch.dropped | dict(batch.skipped)
+    reasons = before | {each.name: _SEEN for each in (*batch.items, *batch.frames) if each.name not in batch.unused}
+    dataset.counts = [
+        ledger.closed({*joined.renamed, *joined.taken} - batch.unused, reasons) for ledger in batch.ledgers
+    ]
+    return dataset
 
 
 def _join_images(joined: Joined, run: Run, originals: Originals, batch: Dataset, prefix: str) -> int:
@@ -119,13 +129,14 @@ def _join_frames(joined: Joined, run: Run, originals: Originals, batch: Dataset,
         if own.state == "boxes":
             disputed += bool(counts[name]) and counts[name] != len(later_boxes.get(frame.name, ()))
         elif _INFORMATION.index(frame.state) > _INFORMATION.index(own.state):
-            own.state, own.content, homes[frame.name] = frame.state, frame.content, own
+            own.state, own.content, own.source, homes[frame.name] = frame.state, frame.content, frame.source, own
     for frame, name in zip(
         fresh, _free_names([each.name for each in fresh], set(by_name), prefix).values(), strict=True
     ):
         homes[frame.name] = replace(frame, name=name, below=path_of(frame))
         joined.frames.append(homes[frame.name])
 
+    joined.taken = set(homes)
     for item in batch.items:
         if isinstance(crop := item.source, Crop) and (home := homes.get(crop.frame)) is not None:
             joined.renamed[item.name] = name = home.name + item.name.removeprefix(crop.frame)
@@ -185,11 +196,13 @@ def _with_site_column(run: Run, extras: pd.DataFrame, paths: list[str]) -> list[
     return [rows.get(row, {}) for row in range(len(paths))]
 
 
-def _earlier_frames(run: Run) -> list[Frame]:
+def _earlier_frames(run: Run, originals: Originals) -> list[Frame]:
     extras = _with_site_column(run, run.frame_extras, run.frame_paths)
+    rows = run.frame_table.to_dict("records")
     return [
         Frame(
             row["source"],
+            file,
             content=row["content"],
             pixels=row.get("pixels", ""),
             size=(row["width"], row["height"]),
@@ -199,7 +212,7 @@ def _earlier_frames(run: Run) -> list[Frame]:
             extras=own,
             below=path,
         )
-        for row, own, path in zip(run.frame_table.to_dict("records"), extras, run.frame_paths, strict=True)
+        for row, own, path, file in zip(rows, extras, run.frame_paths, originals.frame_files(), strict=True)
     ]
 
 

@@ -61,7 +61,7 @@ class Model:
     def __init__(self, learned: Learned, card: str, device: str) -> None:
         from gcd_core.learn.inference import Inference
 
-        self.card, self._placer = card, learned.placer
+        self.card, self._placer, self._rendering = card, learned.placer, learned.rendering
         self.names = [
             name for name, size in zip(self._placer.state.names, self._placer.state.sizes, strict=True) if size
         ]
@@ -89,7 +89,7 @@ class Model:
         return np.where(rows[:, None] >= 0, new.embedding[rows], np.float32("nan"))
 
     def _encoded(self, images: Any, progress: Progress) -> tuple[Dataset, Encoded]:
-        dataset = read_images(images, progress)
+        dataset = read_images(images, progress, self._rendering)
         return dataset, self._inference.encode(dataset.training, progress)
 
 

@@ -1,16 +1,12 @@
 """What a run or a sweep would involve, found without starting it."""
 
 import base64
-import io
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from gcd_core.data.boxes.listing import tally
 from gcd_core.data.dataset import Dataset, Item
@@ -60,7 +56,8 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
     for item in dataset.items:
         copies[item.content].append(item.name)
     found = {
-        "reading": dataset.account,
+        "reading": dataset.reading,
+        "account": [count.model_dump() for count in dataset.counts],
         "warnings": dataset.warnings,
         "images": images,
         "unlabelled": int((dataset.labels < 0).sum()),
@@ -79,8 +76,6 @@ def plan(source: Source, cells: list[dict[str, Any]], progress: Progress, previe
         found["boxes"] = tally(dataset.items, dataset.frames)
     if previews:
         found["previews"] = [(base64.b64encode(webp).decode(), item.name, item.label) for item, webp in _some(dataset)]
-    elif dataset.frames:
-        found["crops"] = _contact_sheet([webp for _, webp in _some(dataset)])
     return found
 
 
@@ -94,14 +89,4 @@ def _some(dataset: Dataset) -> Iterator[tuple[Item, bytes]]:
     for item in (item for label in labels for item in by_label[label][:each]):
         if item.source is not None:
             with suppress(UnreadableImage):  # Of a box's frame, only the header has been read.
-                yield item, thumbnail(item.source, _SIDE)
-
-
-def _contact_sheet(pictures: list[bytes], across: int = 4) -> str:
-    """The path of a temporary file that shows them."""
-    sheet = Image.new("RGB", (across * _SIDE, max(1, -(-len(pictures) // across)) * _SIDE), "white")
-    for at, webp in enumerate(pictures):
-        sheet.paste(Image.open(io.BytesIO(webp)), (at % across * _SIDE, at // across * _SIDE))
-    with tempfile.NamedTemporaryFile(prefix="crops-", suffix=".png", delete=False) as file:
-        sheet.save(file, "PNG")
-    return file.name
+                yield item, thumbnail(item.source, _SIDE, dataset.rendering)

@@ -18,6 +18,7 @@ from gcd_core.cluster.model import GEOMETRY, CategoryModel
 from gcd_core.cluster.params import Params
 from gcd_core.data import columns, images
 from gcd_core.data.dataset import TrainingSet
+from gcd_core.data.planes import Planes
 from gcd_core.data.sequences import find_sequences
 from gcd_core.errors import GCDError
 from gcd_core.learn.backbone.devices import choose_device, explaining_memory
@@ -104,14 +105,14 @@ def _training_set(run: Run, labels: np.ndarray) -> TrainingSet:
     originals = Originals(run)
     sources = [partial(_original, run, originals, row) for row in range(len(labels))]
     deep = frozenset(run.images["content"][run.images["deep"]]) if "deep" in run.images else frozenset()
-    return TrainingSet(sources, contents, labels, None, deep, sites, sequences)
+    return TrainingSet(sources, contents, labels, None, deep, sites, sequences, run.rendering)
 
 
-def _original(run: Run, originals: Originals, row: int) -> Image:
+def _original(run: Run, originals: Originals, row: int) -> Image | Planes:
     """Called only for an image that the cache lacks."""
     if (source := originals.find(row)) is None:
         raise GCDError(
             f"The image {run.images['image'].iat[row]} is not in the cache, and no longer where the run found it. "
             "Say where the images are with `locate`. Answers still spread without that."
         )
-    return images.load(source, 2 * run.settings["image_size"], run.settings.get("scaling", "bits"))
+    return images.decode(source, 2 * run.settings["image_size"])

@@ -11,6 +11,7 @@ import gcd_core
 from gcd_core import GCDError
 from gcd_core.data import images
 from gcd_core.data.memory import list_data
+from gcd_core.data.planes import Rendering
 from gcd_core.data.source import Source
 from gcd_core.learn.backbone.cache import Cache
 from tests.support import TINY
@@ -51,13 +52,15 @@ def test_any_range_gives_the_8_bit_picture(name, tmp_path):
 def test_colour_png_gaps_and_the_old_scaling(tmp_path):
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(deepened(LEVELS, "dim")))
     assert_shows(images.load(tmp_path / "a.png", 8), LEVELS)
-    assert_shows(images.load(tmp_path / "a.png", 8, "bits"), deepened(LEVELS, "dim") // 256)
+    assert_shows(images.load(tmp_path / "a.png", 8, Rendering(scaling="bits")), deepened(LEVELS, "dim") // 256)
     gappy = deepened(LEVELS[..., 0], "negative")
     gappy[0, 1:4] = np.nan, np.inf, -np.inf
     Image.fromarray(gappy).save(tmp_path / "b.tif")
     assert_shows(images.load(tmp_path / "b.tif", 8), LEVELS[..., :1])
     Image.fromarray(deepened(LEVELS[..., 0], "thermal")).save(tmp_path / "c.png")
-    assert_shows(images.load(tmp_path / "c.png", 8, "bits"), deepened(LEVELS[..., :1], "thermal") / 257)
+    assert_shows(
+        images.load(tmp_path / "c.png", 8, Rendering(scaling="bits")), deepened(LEVELS[..., :1], "thermal") / 257
+    )
 
 
 def test_only_deep_images_are_cached_apart_for_each_scaling(tmp_path, cold_cache, monkeypatch):

@@ -15,8 +15,8 @@ from gcd_core.data.tables.labelling import apply_table
 from gcd_core.support import limits
 from gcd_core.support.text import to_csv
 
-LABELS = {"site/a.jpg": "NA", "site/b.jpg": "007", "other/é.jpg": "Grüner Apfel", "c.jpg": "", "d.jpg": ""}
-CLEAN = "image,label\nsite/a.jpg,NA\nsite/b.jpg,007\nother/é.jpg,Grüner Apfel\nc.jpg,\n"
+LABELS = {"site/a.jpg": "True", "site/b.jpg": "007", "other/é.jpg": "Grüner Apfel", "c.jpg": "", "d.jpg": ""}
+CLEAN = "image,label\nsite/a.jpg,True\nsite/b.jpg,007\nother/é.jpg,Grüner Apfel\nc.jpg,\n"
 BODY = CLEAN.partition("\n")[2]
 
 

@@ -119,24 +119,6 @@ DETECTED = {
 }
 
 
-@pytest.fixture
-def load(tmp_path):
-    """Write files of boxes beside two frames, and read with the first of them as the boxes."""
-    (tmp_path / "frames").mkdir()
-    for seed, name in enumerate("ab"):
-        pixels = np.random.default_rng(seed).integers(256, size=(*SIZE[::-1], 3), dtype=np.uint8)
-        Image.fromarray(pixels).save(tmp_path / f"frames/{name}.jpg")
-
-    def read(files, **options):
-        for name, content in files.items():
-            if name:
-                (path := tmp_path / "boxes" / name).parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(content if isinstance(content, str) else json.dumps(content))
-        return Source(str(tmp_path / "frames"), boxes=str(tmp_path / "boxes" / next(iter(files))), **options).load()
-
-    return read
-
-
 def found(dataset):
     return sorted((item.name, tuple(item.source.box), item.label) for item in dataset.items)
 

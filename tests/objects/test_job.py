@@ -51,8 +51,10 @@ def test_the_dry_run_counts_and_asks_what_the_folders_are(scenes, tmp_path, caps
     assert main([*words, "--dry-run", "--class-level=0"]) == 0
     plan = json.loads(capsys.readouterr().out)
     assert list(plan["boxes"].values()) == [48, 24, 4, 0, 0]
-    corner = np.asarray(Image.open(plan["crops"]))[:40, :40].mean(axis=(0, 1))
-    assert np.abs(corner - list(COLOURS.values())).max(axis=1).min() < 40
+    assert [(each["unit"], each["found"], each["used"]) for each in plan["account"]] == [
+        ("file", 28, 28),
+        ("box", 76, 48),
+    ]
 
 
 def test_counts_by_site_are_the_same_everywhere(named, tmp_path):

@@ -1,10 +1,12 @@
 """What every format of boxes is read into."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+Json = dict[str, Any]
 USUAL_THRESHOLD = 0.25
 """YOLO's, and that of every format that has none of its own."""
 
@@ -21,6 +23,8 @@ class Mark(NamedTuple):
     """Whether a model gave the name, though there is no score."""
     columns: Mapping[str, str] = {}
     fault: str = ""
+    disputed: Sequence[str] = ()
+    """The names that people gave it, if they disagree."""
 
 
 @dataclass
@@ -35,12 +39,26 @@ class Entry:
     failure: str = ""
     unboxed: bool = False
     """Without marks it is still not known to be empty."""
+    species: set[str] = field(default_factory=set)
+    """The names that people gave the whole frame."""
+    guess: str = ""
+    """The one that a model gave it."""
+
+    def say(self, name: str, by_model: bool) -> None:
+        """Note a name for the whole frame."""
+        if by_model:
+            self.guess = self.guess or name
+        elif name:
+            self.species.add(name)
 
 
-class BoxFile(NamedTuple):
+@dataclass
+class BoxFile:
     format: str
     entries: list[Entry]
     threshold: float = USUAL_THRESHOLD
+    left_out: Counter[str] = field(default_factory=Counter)
+    """By reason, the file's boxes that are in no entry."""
 
 
 MEGADETECTOR, YOLO = "MegaDetector", "YOLO"
@@ -57,6 +75,24 @@ def four_numbers(values: Any) -> list[float]:
 
 def around(xs: Sequence[float], ys: Sequence[float]) -> list[float]:
     return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
+
+
+def turned(place: Sequence[float], degrees: float, is_round: bool = False) -> list[float]:
+    """The box around a rectangle or an ellipse, in pixels, that is turned about its centre."""
+    if not degrees:
+        return list(place)
+    left, top, width, height = place
+    cosine, sine = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    parts = (width * cosine, height * sine), (width * sine, height * cosine)
+    across, down = (math.hypot(*each) if is_round else sum(each) for each in parts)
+    return [left + (width - across) / 2, top + (height - down) / 2, across, down]
+
+
+def overlap(one: Sequence[float], other: Sequence[float]) -> float:
+    """The area that two boxes share, over that of their union."""
+    sides = (min(one[at] + one[at + 2], other[at] + other[at + 2]) - max(one[at], other[at]) for at in (0, 1))
+    shared = math.prod(max(0, side) for side in sides)
+    return shared / (one[2] * one[3] + other[2] * other[3] - shared) if shared else 0
 
 
 def size_of(width: Any, height: Any) -> tuple[float, float] | None:

@@ -4,6 +4,7 @@ Headings and file names outrank bare numbers.
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -38,12 +39,12 @@ class ImageIndex:
 
     def __init__(self, items: Sequence[Item], root: Path | None = None) -> None:
         self.size = len(items)
-        self.root = tuple(part.casefold() for part in root.parts) if root else ()
+        self.root = tuple(map(folded, root.parts)) if root else ()
         """The folders that lead to the images."""
         self._whole = {item.name: item for item in items}
         self._by_tail: dict[str, list[Item]] = defaultdict(list)
         for item in items:
-            parts = item.name.casefold().strip().split("/")  # As a cell is.
+            parts = unicodedata.normalize("NFC", item.name).casefold().strip().split("/")  # As a cell is.
             for tail in ("/".join(parts[start:]) for start in range(len(parts))):
                 stem = re.sub(r"(?<=[^/])\.[^./]+$", "", tail)
                 for spelling in {tail, stem}:
@@ -52,6 +53,7 @@ class ImageIndex:
     def find(self, cell: str) -> Match:
         if cell in self._whole:
             return Match([self._whole[cell]])
+        cell = unicodedata.normalize("NFC", cell)  # A Mac writes an accent as a character of its own.
         if "/" not in cell and "\\" not in cell:
             return Match(self._by_tail.get(cell.casefold(), ()))
         return next((match for match in map(self._find_path, _spellings(cell)) if match.items), Match())
@@ -81,7 +83,7 @@ def _spellings(cell: str) -> Iterator[str]:
     yield path
     address, _, query = path.partition("?")
     if query or "%" in address:
-        yield unquote(address)
+        yield unicodedata.normalize("NFC", unquote(address))
         yield from (unquote(value.partition("=")[2]).replace("\\", "/") for value in query.split("&"))
     if _UPLOAD_PREFIX.search(address):
         yield _UPLOAD_PREFIX.sub("", unquote(address))

@@ -1,7 +1,7 @@
 """Label tables as people save them. The images themselves show which reading of a file is the right one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from gcd_core.data import headings
+from gcd_core.data.account import Ledger
 from gcd_core.data.dataset import Item, Listing
-from gcd_core.data.reading import Reading, is_placeholder, listed
+from gcd_core.data.reading import CLASSIFIED, DISPUTED, Reading, listed, may_say_nothing, says_nothing
 from gcd_core.data.tables import sheets
+from gcd_core.data.tables.authors import Authors
 from gcd_core.data.tables.image_column import ImageColumn, ImageIndex, find_images, meant_folders
 from gcd_core.data.tables.nested import labels_in
 from gcd_core.data.tables.sheets import Rows, Sheet, cell_at, find_column
@@ -24,7 +26,6 @@ _ROWS_LISTED = 1000
 _MOST_NEIGHBOURS = 10
 _YES = re.compile(r"1(\.0*)?(e\+?0+)?|true", re.IGNORECASE).fullmatch
 _NO = re.compile(r"0(\.0*)?(e\+?0+)?|false|", re.IGNORECASE).fullmatch
-_UNIDENTIFIED = frozenset({"", "animal", "unknown", "unclassified", "no cv result"})
 _TAXONOMIC_CLASSES = frozenset({"mammalia", "aves", "reptilia", "amphibia", "insecta", "actinopterygii"})
 
 
@@ -45,10 +46,35 @@ class LabelColumns:
         if len(self.columns) != 1:
             return [self.sheet.header[at] for at in self.columns if _YES(cell_at(cells, at))]
         cell = cell_at(cells, self.columns[0])
-        if cell and self._genus is not None:
+        if not cell or says_nothing(cell):
+            others = (cell_at(cells, at) for at in self._otherwise)
+            vague = [each for each in others if each and folded(each) != "animal" and not says_nothing(each)]
+            return vague[:1] or labels_in(cell, where)
+        if self._genus is not None:
             return [f"{cell_at(cells, self._genus)} {cell}".strip()]
-        others = (cell_at(cells, at) for at in self._otherwise)
-        return labels_in(cell, where) or [each for each in others if folded(each) not in _UNIDENTIFIED][:1]
+        return labels_in(self._namesakes.get((cell, cell_at(cells, self._lineage)), cell), where)
+
+    @cached_property
+    def _lineage(self) -> int:
+        """EcoTaxa's column of each taxon's ancestors, or a column that no row has."""
+        headed = (
+            at for at, heading in enumerate(self.sheet.header) if headings.matches(".*annotationhierarchy", heading)
+        )
+        return next(headed, self.sheet.width)
+
+    @cached_property
+    def _namesakes(self) -> dict[tuple[str, str], str]:
+        """Taxa that share a name are told apart by their ancestors, as EcoTaxa shows them: `egg<Copepoda`."""
+        lineages: dict[str, set[str]] = defaultdict(set)
+        for name, lineage in zip(self.sheet.column(self.columns[0]), self.sheet.column(self._lineage), strict=True):
+            lineages[name] |= {lineage} - {""}
+        names: dict[tuple[str, str], str] = {}
+        for name, own in lineages.items():
+            for depth in range(2, max(each.count(">") for each in own) + 2) if len(own) > 1 else ():
+                names |= {(name, each): "<".join([name, *each.split(">")[::-1][1:depth]]) for each in own}
+                if len({names[name, each] for each in own}) == len(own):
+                    break
+        return names
 
     @cached_property
     def _genus(self) -> int | None:
@@ -80,7 +106,7 @@ def apply_table(listing: Listing, path: Path, reading: Reading, root: Path | Non
     for item in listing.items if labels.columns else ():
         item.label = ""
     _attach(listing, index, images, labels, reading, file)
-    if labels.columns and not any(item.label for item in listing.items):
+    if labels.columns and not any(item.label or item.extras.get(CLASSIFIED) for item in listing.items):
         listing.warnings.append(
             f"No image has a label in {labels.title} of {file.name}. If they are in another column, give "
             f"{option('label_column')}."
@@ -113,6 +139,7 @@ def apply_metadata(listing: Listing, path: Path, reading: Reading, root: Path) -
     if images is None or labels is None:
         return False
     _attach(listing, index, images, labels, reading, file)
+    listing.ledgers[-1] = listing.ledgers[-1].below(folder)
     label_of = {folder + item.name: item.label for item in below}
     for item in listing.items:
         item.label = label_of.get(item.name) or item.label
@@ -133,6 +160,7 @@ def _attach(
     listing.account.append(f"Labels: {file.name}, with images in {images.title}{folder} and labels in {labels.title}.")
     said: dict[str, tuple[Item, set[str]]] = {}
     spellings: dict[str, tuple[int, str]] = {}
+    authors, doubted = Authors.of(sheet, labels.columns[0] if labels.columns else -1), Counter[int]()
     for number, cells, found in _rows_with_images(listing, index, images, reading, file.name):
         where, item = f"{file.name}, row {number}", found[0]
         own = labels.labels(cells, where)
@@ -144,6 +172,10 @@ def _attach(
         if sheet.header and any(cells[width:]):
             raise GCDError(f"{where} has more cells than the header. Quote any cell that contains the separator.")
         item.extras.update({title: cell_at(cells, at) or item.extras.get(title, "") for at, title in extras.items()})
+        if own and (at := authors.doubting(cells)) is not None:
+            doubted[at] += 1
+            item.extras |= {} if says_nothing(own[0]) else {CLASSIFIED: own[0]}
+            continue
         for label in own:
             if reading.means_no_label(label):
                 listing.cleared[label] += 1
@@ -152,6 +184,13 @@ def _attach(
                 said.setdefault(item.name, (item, {item.label} - {""}))[1].add(label)
     for item, names in said.values():
         item.label = min(names) if len(names) == 1 else ""
+        item.extras |= {DISPUTED: " | ".join(sorted(names))} if len(names) > 1 else {}
+    for at, count in doubted.items():
+        listing.warnings.append(
+            f"{sheet.title(at)} of {file.name} shows that nobody has confirmed {count:,} of its names. "
+            f"They are no labels, and are kept as suggestions in the column '{CLASSIFIED}'. "
+            f"If people gave them, remove {sheet.title(at)}."
+        )
     if several := {name: names for name, (_, names) in said.items() if len(names) > 1}:
         listing.warnings.append(
             f"{file.name} gives several labels to {len(several):,} of the images, so those have none: {min(several)} "
@@ -181,8 +220,8 @@ def _rows_with_images(
         if unused <= _ROWS_LISTED:
             name = images.path(cells)
             listing.skipped.append((f"{table}, row {number}", f"no image is named '{name}'" if name else "no image"))
-    if unused:
-        listing.account.append(f"Passed over: {unused:,} of the {len(body):,} rows of {table}, for images not here.")
+    named = (found[0].name for _, _, found in used)
+    listing.ledgers.append(Ledger.of(table, "row", named, ["it names none of the images"] * unused))
     return used
 
 
@@ -246,6 +285,8 @@ def find_labels(sheet: Sheet, taken: Collection[int], reading: Reading, table: s
     """`taken` are the columns that name the images, of which the first cannot also be the label."""
     if found := headed_labels(sheet, taken, reading, table):
         return found
+    if any(headings.matches(headings.GUESS, heading) for heading in sheet.header):
+        return LabelColumns(sheet, ())
     filled = [at for at in range(sheet.width) if at not in taken and any(sheet.column(at))]
     confounder = find_column(sheet, reading.confounder) if reading.confounder else None
     places = [at for at in filled if at == confounder or headings.matches(headings.PLACE, cell_at(sheet.header, at))]
@@ -294,7 +335,7 @@ def _is_above_species(sheet: Sheet, at: int, species_at: int) -> bool:
     """Whether a `class` or `category` only groups the species, as against saying something else, such as a disease."""
     groups = defaultdict(set)
     for group, species in zip(sheet.column(at), sheet.column(species_at), strict=True):
-        if group and species and not is_placeholder(species):
+        if group and species and not may_say_nothing(species):
             groups[species].add(group.casefold())
     every = set().union(*groups.values())
     if every & _TAXONOMIC_CLASSES:

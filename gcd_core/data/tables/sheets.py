@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from chardet import detect
 
+from gcd_core.data.headings import squeezed
 from gcd_core.data.tables.nested import flattened
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
@@ -28,6 +29,7 @@ Rows = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its number in the file."""
 
 SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"})
+_TITLE_ROWS = 100
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp850", "cp932", "gb18030", "cp949"),
@@ -98,15 +100,11 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
         return File(path, name, lambda: [_tidied(rows_of(read_parquet(path, 5 * limits.TABLE_BYTES)))])
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise GCDError(f"{path} is an old .xls workbook or has a password. Save it as plain .xlsx or CSV.")
-    used = encoding or detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    fix = f"Name its encoding, as in {option('encoding', 'cp1252')}."
-    with explaining(f"{name} is not text in {used}", fix, UnicodeError, LookupError):
-        text = content.decode(used).lstrip("\ufeff")
+    text, used = _decoded(content, encoding, name)
     guessed = None if encoding or content.isascii() or used.lower().startswith("utf") else used
     if text.lstrip().startswith(("<?xml", "<annotation")):
         raise GCDError(
-            f"{name} is XML, which is not read as a table. Give Pascal VOC's files as {option('boxes')}. "
-            "From CVAT, export COCO or Pascal VOC."
+            f"{name} is XML, which is not read as a table. Give the files of Pascal VOC or CVAT as {option('boxes')}."
         )
     if path.suffix.lower() == ".jsonl" or re.match(r'\s*\[?\s*\{\s*"', text):
         return File(path, name, lambda: [_records(text, name)], guessed)
@@ -114,11 +112,24 @@ def read(path: Path, encoding: str | None, name: str | None = None) -> File:
     return File(path, name, lambda: (_split(text, separator, path) for separator in separators), guessed)
 
 
-def records(path: Path, encoding: str | None, heading: str) -> list[dict[str, str]]:
-    """The rows under the header that has this heading, by their headings in lower case."""
+def text(path: Path, encoding: str | None) -> str:
+    return _decoded(path.read_bytes(), encoding, path.name)[0]
+
+
+def _decoded(content: bytes, encoding: str | None, name: str) -> tuple[str, str]:
+    """The text, and its encoding."""
+    used = encoding or detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    fix = f"Name its encoding, as in {option('encoding', 'cp1252')}."
+    with explaining(f"{name} is not text in {used}", fix, UnicodeError, LookupError):
+        return content.decode(used).lstrip("\ufeff"), used
+
+
+def records(path: Path, encoding: str | None, heading: str, as_written: bool = False) -> list[dict[str, str]]:
+    """The rows under the header that has this heading. Keys are in lower case, and squeezed unless `as_written`."""
     for rows in read(path, encoding).readings():
-        for at, (_, cells) in enumerate(rows):
-            if heading in (header := list(map(folded, cells))):
+        for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+            if squeezed(heading) in map(squeezed, cells):
+                header = list(map(folded if as_written else squeezed, cells))
                 return [{name: cell_at(own, column) for column, name in enumerate(header)} for _, own in rows[at + 1 :]]
     return []
 

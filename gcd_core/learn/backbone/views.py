@@ -3,15 +3,19 @@
 import random
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
 from PIL import Image
 
 from gcd_core.data import images
+from gcd_core.data.dataset import TrainingSet
+from gcd_core.data.planes import Rendering
 from gcd_core.errors import GCDError
-from gcd_core.settings.schema import Framing
+from gcd_core.settings import catalogue
+from gcd_core.settings.schema import Framing, Settings
 
 CROP = 0.875
 """A crop covers this share of a side: 224 of 256 pixels."""
@@ -26,7 +30,11 @@ class Camera:
 
     size: int
     framing: Framing
-    scaling: images.Scaling = "stretch"
+    rendering: Rendering = field(default_factory=Rendering)
+
+    @classmethod
+    def of(cls, size: int, settings: Settings, data: TrainingSet) -> Self:
+        return cls(size, settings.framing, data.rendering.changed(scaling=settings.scaling))
 
     def clean(self, source: images.ImageSource) -> np.ndarray:
         """The view that is used for evaluation."""
@@ -45,12 +53,12 @@ class Camera:
         return self._crop(self._load(source), CROP, x=rng.random(), y=rng.random(), flip=number % 2 == 1)
 
     def key(self, content: str, deep: bool) -> str:
-        """Names an image in the cache, as this camera frames it and, if it has more than 8 bits, scales it."""
+        """Names an image in the cache, as this camera frames and renders it."""
         key = content if self.framing == "centre" else f"{content}-{self.framing}"
-        return f"{key}-{self.scaling}" if deep and self.scaling != "bits" else key
+        return key + self.rendering.key(deep)
 
     def _load(self, source: images.ImageSource) -> Image.Image:
-        return images.load(source, round(self.size / CROP), self.scaling)
+        return images.load(source, round(self.size / CROP), self.rendering)
 
     def _crop(self, image: Image.Image, share: float, x: float, y: float, flip: bool) -> np.ndarray:
         if self.framing == "whole":
@@ -61,6 +69,12 @@ class Camera:
         box = (left, top, min(left + width, image.width), min(top + height, image.height))
         pixels = np.array(image.resize((self.size, self.size), Image.Resampling.BICUBIC, box=box))
         return np.ascontiguousarray(pixels[:, ::-1]) if flip else pixels
+
+
+def stain_cameras(camera: Camera, settings: Settings) -> list[Camera]:
+    """The default method also looks at each stain alone, since a composite mixes more than three."""
+    alone = camera.rendering.single_stains if settings.method == catalogue.DEFAULT_METHOD else []
+    return [replace(camera, rendering=each) for each in alone]
 
 
 def view_rng(content: str, *numbers: int) -> np.random.Generator:

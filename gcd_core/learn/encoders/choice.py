@@ -24,8 +24,8 @@ def build_encoder(
 ) -> tuple[Encoder, list[str]]:
     """The encoder that the settings ask for, with a note for each way in which it must do less."""
 
-    def passes(backbone: Backbone, with_tokens: bool) -> TrunkPasses:
-        camera = views.Camera(backbone.size, settings.framing, settings.scaling)
+    def passes(backbone: Backbone, with_tokens: bool, camera: views.Camera | None = None) -> TrunkPasses:
+        camera = camera or views.Camera.of(backbone.size, settings, data)
         return TrunkPasses(data, backbone, camera, with_tokens, progress, backbone.takes_int8(settings))
 
     encoder: Encoder
@@ -47,6 +47,8 @@ def build_encoder(
                 passes(backbone.with_tail(max(1, blocks)), with_tokens=blocks > 0), settings, device
             )
         encoder.others = [passes(other, with_tokens=False) for other in others]
+        stains = views.stain_cameras(views.Camera.of(backbone.size, settings, data), settings)
+        encoder.others += [passes(backbone, False, camera) for camera in stains]
     if not settings.epochs:
         return encoder, []
     rates = {"head_only_lr"} if encoder.tuned() else {"lr", "head_lr_scale"}
