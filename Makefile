@@ -2,29 +2,33 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS ?= .venv/tools
 
-.PHONY: run test test-slow test-tools gpu lint docs demo
+.PHONY: run test test-slow test-tools gpu lint web docs demo
 
 run: .venv/app
 	$(BIN)/streamlit run app.py
 
-test: .venv/dev
+test: .venv/dev web/node_modules
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow and not tools"
 
 gpu: .venv/dev
 	$(BIN)/pytest -m gpu
 	$(BIN)/python -m benchmarks.speed demo --set device=cuda --set image_size=224 --out runs/.gpu
 
-test-slow: .venv/dev
+test-slow: .venv/dev web/node_modules
 	$(BIN)/pytest -m slow
 
 test-tools: .venv/dev $(TOOLS)/installed
 	TOOLS_PYTHON=$(TOOLS)/bin/python $(BIN)/pytest -m tools
 
-lint: .venv/dev
+lint: .venv/dev web/node_modules
+	cd web && npm run --silent check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+web: web/node_modules
+	cd web && npm run --silent build
 
 docs: .venv/app
 	$(BIN)/python -m docs.generate
@@ -40,6 +44,10 @@ demo: .venv/app
 $(TOOLS)/installed: tests/tools/requirements.txt
 	$(PYTHON) -m venv $(TOOLS)
 	$(TOOLS)/bin/pip install --quiet --requirement $<
+	touch $@
+
+web/node_modules: web/package-lock.json
+	cd web && npm ci --silent --ignore-scripts
 	touch $@
 
 .venv/dev: .venv/app requirements-dev.txt

@@ -1,5 +1,5 @@
 """GCD Explorer. Start it with `streamlit run app.py`."""
 
-from gcd_app.shell import navigation
+from gcd_app.site import navigation
 
 navigation().run()

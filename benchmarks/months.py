@@ -53,7 +53,7 @@ def main() -> None:
         boxes = write_month(frames := out / str(month), options.boxes, month)
         run, adding = timed(partial(gcd_core.add, run, frames, out / f"run {month}", boxes=boxes))
         if month in (2, options.months):
-            _, exporting = timed(partial(gcd_core.Review(run).export, out / f"{month}.json"))
+            _, exporting = timed(partial(gcd_core.Review(run).export, out / f"export {month}.json"))
             lines.append({"Month": month, "Boxes": f"{len(run.index):,}", "`add`": adding, "COCO export": exporting})
     print(common.markdown(pd.DataFrame(lines)))
 

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from gcd_core.export import photos
 from gcd_core.learn.registry import BUILT_IN, describe
 from gcd_core.settings import catalogue
 from gcd_core.settings.schema import TrainedSettings
+from gcd_core.support.files import assets
 
 _INTRODUCTION = """# Settings
 
@@ -78,4 +80,5 @@ def _listed(names: Any) -> str:
 
 if __name__ == "__main__":
     catalogue.FILE.write_text(catalogue_text(), encoding="utf-8")
+    (assets() / "demo/front-door.json").write_text(json.dumps(photos.front_door(), separators=(",", ":")), "utf-8")
     Path("docs/settings.md").write_text(settings_page(), encoding="utf-8")

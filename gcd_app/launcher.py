@@ -1,5 +1,6 @@
 """Start jobs, follow them, and keep what users upload."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -111,11 +112,16 @@ def uploader(label: str, name: str, types: list[str]) -> Path | None:
 
 def _keep(upload: UploadedFile) -> Path:
     """Save an upload under the runs folder, and unpack it if it is a zip."""
-    folder = uploads_folder() / digest(upload.getbuffer())
-    if upload.name.lower().endswith(".zip"):
-        return folders.unpack(upload, folder)
-    write_bytes(folder / _file_name(upload), upload.getvalue())
-    return folder / _file_name(upload)
+    path = uploads_folder() / digest(upload.getbuffer()) / _file_name(upload)
+    if path.suffix.lower() == ".zip":
+        return folders.unpack(upload, path)
+    write_bytes(path, upload.getvalue())
+    return path
+
+
+def as_uploaded(message: str) -> str:
+    """A message with the names that uploads have on the user's side, in place of where the app keeps them."""
+    return re.sub(re.escape(str(library.home() / ".uploads")) + r"[/\\]\w+[/\\](uploads[/\\])?", "", message)
 
 
 def gather_uploads(uploads: Sequence[UploadedFile], folder: Path) -> None:
@@ -163,7 +169,7 @@ def _job(job: Job, opens: str | None) -> None:
                 action()
                 st.rerun()
     if state == "failed":
-        st.error(plain(job.error))
+        st.error(plain(as_uploaded(job.error)))
     if state == "running":
         progress = job.progress
         left = f", about {duration(progress['seconds_left'])} left" if progress["seconds_left"] else ""

@@ -1,8 +1,8 @@
 """The runs and sweeps that the app can show, and their cached reading."""
 
-import os
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from gcd_app.site import home as home
+from gcd_core import jobs
 from gcd_core.analysis.columns import guesses
-from gcd_core.cli.verbs import RUNS_VARIABLE
 from gcd_core.errors import GCDError
 from gcd_core.review.naming import Namer
 from gcd_core.runs import catalog
@@ -20,9 +21,11 @@ from gcd_core.runs.originals import Originals
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
 from gcd_core.support import read_only
-from gcd_core.support.files import allowed, assets
+from gcd_core.support.files import allowed, assets, digest, write_bytes
 
 T = TypeVar("T")
+
+_choosing = threading.Lock()
 
 DEMO, CLEARGCD = "demo:photos", "demo:shortcuts-cleargcd"
 _TITLES = {
@@ -36,11 +39,6 @@ _TITLES = {
     "demo:butterflies": "Butterflies: NC-GCD",
     "demo:bloodcells": "Blood cells: NC-GCD",
 }
-
-
-def home() -> Path:
-    """Where the user's runs are found, and new ones are written."""
-    return Path(os.environ.get(RUNS_VARIABLE, "runs")).absolute()
 
 
 def title(name: str) -> str:
@@ -130,9 +128,21 @@ def new_folder(name: str) -> Path:
     return home() / name.strip()
 
 
-def unused_folder(stem: str) -> Path:
+def unused_folder(stem: str, promised: Collection[Path] = ()) -> Path:
+    """A running job has its folder, even if it has not made it yet."""
+    taken = {*promised, *(job.out for job in jobs.list_jobs(home()) if job.state == "running")}
     folders = (home() / (f"{stem}-{number}" if number > 1 else stem) for number in range(1, 10_000))
-    return next(folder for folder in folders if not folder.exists())
+    return next(folder for folder in folders if not folder.exists() and folder not in taken)
+
+
+def folder_for(request: str, stem: str) -> Path:
+    """An unused folder, and the same one again if the request is repeated, even after a restart of the server."""
+    note = home() / ".requests" / digest(request)
+    with _choosing:
+        if not note.exists():
+            promised = {home() / each.read_text(encoding="utf-8") for each in note.parent.glob("[!.]*")}
+            write_bytes(note, unused_folder(stem, promised).name.encode())
+    return home() / note.read_text(encoding="utf-8")
 
 
 def derived(function: Callable[..., T], run: Run | Sweep, *arguments: Any) -> T:

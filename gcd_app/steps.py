@@ -2,11 +2,13 @@
 
 import shutil
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from gcd_app import components, library, view
+from gcd_app import library, once, view
+from gcd_app.mounting import mount
 from gcd_core.review.edits import Edit
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
@@ -38,12 +40,15 @@ def seen(run: Run) -> dict[str, Any]:
 
 
 def undo_bar(run: Run) -> None:
+    """It stands above whatever a step can empty, so that the last step can always be undone."""
+    if not library.is_editable(run):
+        return
     shown, log = seen(run), run.store.read()
     done, undone = (
         [{"id": step["id"], "by": step["by"], "text": describe(step)} for step in each[-_LISTED:]]
         for each in (log.edits, log.undone)
     )
-    components.mount("steps", {"id": "steps", "view": shown, "done": done, "undone": undone}, "steps")
+    mount("steps", {"id": "steps", "view": shown, "done": done, "undone": undone}, "steps")
 
 
 def button(
@@ -51,20 +56,22 @@ def button(
 ) -> None:
     """`box` is the label of the number box that holds its `count`."""
     data = {"view": seen(run), "label": label, "action": action, "help": help, "primary": primary, "details": details}
-    components.mount("action", data | {"id": action, "box": box}, f"action-{action}", width="content")
+    mount("action", data | {"id": action, "box": box}, f"action-{action}", width="content")
 
 
 def offer_copy(run: Run) -> None:
     if read_only.is_on():
         st.info("This app was started read-only, so you can look at the categories, but not name or export them.")
         return
-    row = st.container(horizontal=True, vertical_alignment="center")
-    row.markdown("This run is bundled, and stays as it is. To try naming its categories:", width="content")
-    if row.button("Copy to my runs", type="primary"):
-        copy = library.unused_folder(f"my-{run.path.name}")
-        shutil.copytree(run.path, copy, copy_function=shutil.copyfile)
-        view.choose(library.name_of(copy))
-        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("This run is bundled, and stays as it is. To try naming its categories:", width="content")
+        if copy := once.button("Copy to my runs", lambda: _copied(run), type="primary"):
+            view.choose(library.name_of(copy))
+            st.rerun()
+
+
+def _copied(run: Run) -> Path:
+    return shutil.copytree(run.path, library.unused_folder(f"my-{run.path.name}"), copy_function=shutil.copyfile)
 
 
 def describe(step: Edit) -> str:

@@ -1,7 +1,7 @@
 """The run, epoch and classes in focus, which the pages that show a run share through the address."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -31,6 +31,30 @@ class NothingToShow(Exception):
 
 def run_name() -> str:
     return address.get("run") or _SUITED.get(address.page(), library.DEMO)
+
+
+def carried_to(page: str) -> dict[str, str]:
+    """What a link to another page takes along from the last page that showed a run.
+
+    An epoch and a focus belong to one run, so they travel with that run's name or not at all.
+    """
+    shared, was_chosen = st.session_state.get("shared", ({}, False))
+    if not was_chosen and page in _SUITED and shared.get("run") != _SUITED[page]:
+        return {}
+    if page == "review" and shared.get("run", library.DEMO).startswith("demo:"):
+        return {}  # Review then opens the user's own latest run.
+    return dict(shared)
+
+
+def remember() -> None:
+    """Keep this page's view for `carried_to`. Beside a longer run, the epoch may be past this run's last."""
+    shared = address.values(address.SHARED)
+    if shared:
+        shared["run"] = run_name()
+    with suppress(GCDError, IndexError):
+        if (epoch() or 0) > (last := library.open_run(run_name()).epochs[-1]):
+            shared["epoch"] = str(last)
+    st.session_state["shared"] = shared, bool(address.get("run"))
 
 
 def open_latest() -> None:
@@ -162,10 +186,15 @@ def _preview_notice(folder: Path) -> None:
     st.info(f"**This is a preview,** from small views and no training. {plain(state)}, and keep every answer.")
 
 
-def _check_address(run: Run) -> None:
-    first, last, wanted = run.epochs[0], run.epochs[-1], epoch()
+def check_epoch(runs: Collection[Run]) -> None:
+    first, last, wanted = min(run.epochs[0] for run in runs), max(run.epochs[-1] for run in runs), epoch()
     if address.get("epoch") and (wanted is None or not first <= wanted <= last):
-        controls.not_on_offer("epoch", f"This run has epochs {first} to {last}.")
+        controls.not_on_offer("epoch", f"The epochs are {first} to {last}.")
+
+
+def _check_address(run: Run) -> None:
+    if address.page() != "compare":  # Two runs share the clock there.
+        check_epoch([run])
     classes, focus = classes_of(run), address.get("focus")
     if focus not in ("", _NO_CLASS) and len(focus_of(classes)) < len(set(focus.split(","))):
         controls.not_on_offer("focus", f"It takes up to ten class numbers from 0 to {len(classes.names) - 1}.")

@@ -11,9 +11,10 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from gcd_app import address, controls, library
+from gcd_app import address, controls, library, site
 from gcd_app.text import plain
 from gcd_core.export import blocks
+from gcd_core.export.figures.dark import darkened
 from gcd_core.export.files import FIGURE_SUFFIXES, printed
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
@@ -50,7 +51,9 @@ def chart(
         "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d", "zoomIn2d", "zoomOut2d"],
     }
     options: dict[str, Any] = {"on_select": clicked, "selection_mode": "points"} if on_click else {}
-    st.plotly_chart(figure, theme=None, config=config, key=key, **options)
+    st.plotly_chart(
+        darkened(figure) if site.scheme() == "dark" else figure, theme=None, config=config, key=key, **options
+    )
     with st.container(horizontal=True, wrap=False):
         st.caption(how_to_read)
         save_menu(lambda: figure, key)
@@ -98,10 +101,11 @@ def gallery(
     captions: Callable[[np.ndarray], list[str]] | None = None,
     most: int = 36,
     which: str = "",
+    epoch: int | None = None,
 ) -> None:
-    """`which` tells two galleries of a page apart."""
+    """`which` tells two galleries of a page apart. An image leads to the map of `epoch`, or else to the last one."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(heading)}** · {counted(len(rows), 'image')}", width="content")
         shown = controls.page_of(rows, most, which)
     pictures = blocks.of_rows(run, shown, captions(shown) if captions else ())
-    st.html(blocks.as_html(pictures, run=library.pictured(run)))
+    st.html(blocks.as_html(pictures, run=library.pictured(run), epoch=epoch))

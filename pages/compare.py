@@ -20,6 +20,7 @@ with shell.page("compare", "Compare runs"):
     same_split_first = sorted(others, key=lambda other: others[other].manifest.fingerprint != split)
     other = view.other_run("Compare with", same_split_first, applies)
     runs = {library.title(each): library.open_run(each) for each in (name, other)}
+    view.check_epoch(runs.values())
     if library.open_run(other).manifest.fingerprint != split and split_of(library.open_run(other)) != split_of(first):
         st.warning("These runs have different images or labels, so their accuracies cannot be compared fairly.")
     sections(

@@ -9,7 +9,7 @@ from gcd_core.support import read_only
 
 with shell.page("tradeoffs", "Trade-offs"):
     titles = {name: library.title(name) for name in library.sweeps()}
-    name = controls.select("Sweep", "sweep", titles, "demo:grocery", on_change=tradeoffs.choose, aside=True)
+    name = controls.select("Sweep", "sweep", titles, library.DEMO, on_change=tradeoffs.choose, aside=True)
     if not read_only.is_on():
         wanted = address.as_left("train") | {"task": "sweep"}
         st.sidebar.page_link("pages/train.py", label="Run your own sweep", icon=":material/add:", query_params=wanted)

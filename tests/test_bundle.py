@@ -3,8 +3,10 @@ import zipfile
 import numpy as np
 
 from gcd_core.data.source import Source
+from gcd_core.export import photos
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import Sweep
+from gcd_core.support.files import read_json
 from tests.support import ROOT, python
 
 DEMO = ROOT / "assets/demo"
@@ -29,6 +31,12 @@ def test_on_the_demo_photos_new_rises_by_15_points_over_three_seeds():
     new = sweep.history[sweep.history["cell"].isin(cells)].groupby("epoch")["new"].mean()
     assert (len(cells), new.iloc[-1] - new.iloc[0] >= 0.15) == (3, True)
     assert np.load(DEMO / "photo-features.npz")["images"].tolist() == run.index.tolist()
+
+
+def test_the_front_doors_picture_is_of_the_bundled_run():
+    stored, made = read_json(DEMO / "front-door.json"), photos.front_door()
+    np.testing.assert_allclose(stored.pop("places"), made.pop("places"), atol=2e-3)
+    assert stored == made, "Run `make docs`."
 
 
 def test_the_sweeps_hold_only_tables_and_no_path():

@@ -50,7 +50,14 @@ def per_class(run: Run) -> None:
         )
     with right:
         images = classes.images_of(run, epoch, chosen)
-        gallery(run, images, f"{names.names[chosen]}, mistakes first", partial(classes.captions, run, epoch), most=10)
+        gallery(
+            run,
+            images,
+            f"{names.names[chosen]}, mistakes first",
+            partial(classes.captions, run, epoch),
+            most=10,
+            epoch=epoch,
+        )
         _verdict(run, epoch, rows, chosen)
 
     focus = view.focus_picker(names, "Follow classes over the epochs", list(rows.index[:3]))
@@ -111,4 +118,4 @@ def confusion(run: Run) -> None:
         )
     with right:
         images = classes.images_of(run, epoch, shown[row], columns[column])
-        gallery(run, images, f"{titles[shown[row]]} taken for {titles[columns[column]]}", most=20)
+        gallery(run, images, f"{titles[shown[row]]} taken for {titles[columns[column]]}", most=20, epoch=epoch)

@@ -6,6 +6,7 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import address, components, controls, library, steps
+from gcd_app.mounting import mount
 from gcd_app.sections import columns, selection
 from gcd_app.text import plain
 from gcd_app.widgets import download, table
@@ -13,15 +14,15 @@ from gcd_core.review import cards as analysis
 from gcd_core.review.cards import Overview
 from gcd_core.runs.reader import Run
 from gcd_core.support.labels import FITS_NOTHING, is_placeholder
-from gcd_core.support.text import counted, to_csv
+from gcd_core.support.text import counted, natural, to_csv
 
 _PER_PAGE, _PER_ROW = 24, 5
 _ORDERS = {
-    "New first": (["kind", "images"], False),
+    "New first": (["made", "kind", "images"], False),
     "Largest": (["images"], False),
     "Most mixed": (["cohesion"], True),
     "Likely merges": (["similarity"], False),
-    "By name": (["category"], True),
+    "By name": (["name"], True),
 }
 
 
@@ -30,20 +31,19 @@ def cards(run: Run) -> None:
     view = steps.seen(run)
     seen = library.derived(lambda run: analysis.overview(run.model, run.state), run).among(columns.filtered(run))
     opened = address.get("category")
+    steps.undo_bar(run)
     if opened.isdecimal() and int(opened) in seen.table.index:
         _opened(run, seen, int(opened))
         return
     if opened:
         controls.not_on_offer("category", "These are all the categories.")
-    if editable:
-        steps.undo_bar(run)
     if seen.table.empty:
         st.info("No image is left to show: all are excluded, or filtered out.")
         return
     shown = _chosen(run, seen)
     data = {"id": f"{key}-{run.path}", "run": library.pictured(run), "editable": editable, "view": view}
     tree = library.derived(_tree, run) if editable else None
-    components.mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree}, key)
+    mount("cards", data | {"cards": _packed(run, seen, shown), "tree": tree}, key)
     with st.expander("All categories as a table"):
         table(seen.table, "categories")
         st.caption("*Cohesion* is how alike a category's images look to the model, up to 1.")
@@ -59,7 +59,10 @@ def _chosen(run: Run, seen: Overview) -> list[int]:
         wanted = controls.text("Name contains", "contains", width=180)
         rows = seen.table[seen.table["category"].str.contains(wanted, case=False, regex=False)]
         by, ascending = _ORDERS[order]
-        rows = rows.sort_values(by, ascending=ascending, kind="stable")
+        made_in_review = np.where(rows.index >= len(run.store.start.names), rows.index, 0)
+        rows = rows.assign(made=made_in_review, name=rows["category"].map(natural)).sort_values(
+            by, ascending=ascending, kind="stable"
+        )
         shown = controls.page_of(rows.index.to_numpy(), _PER_PAGE, "-card", "Cards")
         download("One row per image (CSV)", lambda: to_csv(run.predictions()), "predictions.csv")
     how = "Type a name on a card. Drag one card onto another to merge them. " if library.is_editable(run) else ""

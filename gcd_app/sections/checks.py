@@ -5,12 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from gcd_app import address, launcher, library
+from gcd_app import address, launcher, library, once
 from gcd_app.text import plain
 from gcd_app.widgets import chart, table
 from gcd_core.analysis import columns
 from gcd_core.cli import commands
 from gcd_core.export.figures import charts
+from gcd_core.jobs import Job
 from gcd_core.review import issues
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
@@ -62,19 +63,18 @@ def _rediscovery(run: Run) -> None:
     else:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             hidden = st.multiselect("Hide the labels of", known, max_selections=len(known) - 1, width=480)
-            starts = st.button("Train without them", disabled=not hidden)
+            job = once.button("Train without them", lambda: _train_without(run, tuple(hidden)), disabled=not hidden)
         st.caption(
             "A second run trains from the cache without those labels. Its Checks tab then shows where they went."
         )
-        if starts:
-            _train_without(run, tuple(hidden))
+        if job:
+            address.go("train", address.as_left("train"))
 
 
-def _train_without(run: Run, hidden: tuple[str, ...]) -> None:
-    """Start a run like this one, as it has been corrected, and go to its job."""
+def _train_without(run: Run, hidden: tuple[str, ...]) -> Job:
+    """Start a run like this one, as it has been corrected."""
     source, settings = launcher.repeated(run)
-    launcher.train(replace(source, hide=hidden), settings, library.unused_folder(f"{run.path.name}-check"))
-    address.go("train", address.as_left("train"))
+    return launcher.train(replace(source, hide=hidden), settings, library.unused_folder(f"{run.path.name}-check"))
 
 
 def _evidence_for_k(run: Run) -> None:

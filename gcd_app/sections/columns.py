@@ -1,11 +1,13 @@
 """The user's own columns and folders: counts by one, a filter, and a notice if the categories follow one."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import streamlit as st
 
-from gcd_app import address, controls, launcher, library
+from gcd_app import address, controls, launcher, library, once
 from gcd_app.text import plain
 from gcd_app.widgets import chart, table
 from gcd_core.analysis import columns
@@ -96,16 +98,17 @@ def notice(run: Run) -> None:
                 st.markdown(plain(f"The categories still follow “{name}”, so its values may hold different classes."))
                 return
             st.markdown(plain(f"The categories follow “{name}”. Is that a place or a batch, and not the class?"))
-            if library.is_editable(run) and launcher.can_repeat(run) and st.button("Sort again, ignoring it"):
-                source, settings = launcher.repeated(run)
-                if run.summary["k_estimated"]:
-                    settings["k"] = "auto"
-                launcher.train(
-                    replace(source, confounder=name),
-                    settings,
-                    out := library.unused_folder(f"{run.path.name}-adjusted"),
-                )
+            may_repeat = library.is_editable(run) and launcher.can_repeat(run)
+            if may_repeat and (out := once.button("Sort again, ignoring it", partial(_sort_again, run, name))):
                 address.go("review", {"run": library.name_of(out)})
+
+
+def _sort_again(run: Run, confounder: str) -> Path:
+    source, settings = launcher.repeated(run)
+    if run.summary["k_estimated"]:
+        settings["k"] = "auto"
+    out = library.unused_folder(f"{run.path.name}-adjusted")
+    return launcher.train(replace(source, confounder=confounder), settings, out).out
 
 
 def _choose_column(name: str) -> None:

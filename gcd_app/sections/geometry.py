@@ -21,22 +21,21 @@ _MEANINGS = {
 
 
 def span(run: Run) -> None:
-    names, matched = classes.classes_of(run), classes.matched_classes(run)
+    names, matched = classes.classes_of(run), classes.prototype_of_class(run)
     if len(matched) < 3:
         st.info("This picture needs three or more classes that have a prototype.")
         return
-    default = [index for index in names.sample(3) if index in matched]
-    default = list(dict.fromkeys([*default, *matched]))[:3]
-    chosen = view.focus_picker(
-        names, "Three classes for a plane, or four for a space that you can turn", default, most=4
-    )
-    if len(chosen) < 3:
-        st.info("Choose three or four classes.")
-    elif unmatched := [index for index in chosen if index not in matched]:
-        st.info(plain(f"{names.names[unmatched[0]]} has no prototype, because K is too small. Choose another class."))
-    else:
-        components.player({library.title(view.run_name()): run}, {"epoch": str(run.epochs[-1])}, chosen)
-        st.caption(blocks.SPAN_CAPTION)
+    usual = [index for index in dict.fromkeys([*names.sample(3), *matched]) if index in matched]
+    label = "Three classes for a plane, or four for a space that you can turn"
+    asked = view.focus_picker(names, label, usual[:3], most=4)
+    chosen = [index for index in asked if index in matched]
+    added = [index for index in usual if index not in chosen][: max(0, 3 - len(chosen))]
+    remarks = [f"{names.names[index]} has no prototype, so it is not drawn." for index in asked if index not in matched]
+    if added:
+        remarks.append(f"To make three classes, the picture adds {', '.join(names.names[index] for index in added)}.")
+    st.caption(plain(" ".join(remarks)) or "&nbsp;")
+    components.player({library.title(view.run_name()): run}, {"epoch": str(run.epochs[-1])}, chosen + added)
+    st.caption(blocks.SPAN_CAPTION)
 
 
 def angles(run: Run) -> None:

@@ -33,7 +33,14 @@ def overlaps(run: Run) -> None:
     axis, assigned = (RENUMBERED, current.targets) if chosen[0] else (FOUND, current.clusters)
     images = np.flatnonzero((assigned == row) & (previous.targets == column))
     with beside:
-        gallery(run, images, f"{axis} {row}, prototype last round {column}", partial(rounds.class_names, run), most=6)
+        gallery(
+            run,
+            images,
+            f"{axis}: {row} · Previous prototype: {column}",
+            partial(rounds.class_names, run),
+            most=6,
+            epoch=epoch,
+        )
 
 
 def tables(run: Run) -> None:
@@ -74,7 +81,7 @@ def selection(run: Run) -> None:
     groups = rounds.kept_and_dropped(current, int(controls.select("Prototype", "prototype", options, width=240)))
     for side, heading, rows in zip(st.columns(2), ("Kept", "Dropped"), groups, strict=True):
         with side:
-            gallery(run, rows, heading, partial(rounds.class_names, run), 18, f"-{heading.lower()}")
+            gallery(run, rows, heading, partial(rounds.class_names, run), 18, f"-{heading.lower()}", epoch)
 
 
 def _flow_diagram(run: Run, focus: list[int]) -> go.Figure:

@@ -2,16 +2,19 @@
 
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from gcd_app import launcher, library
+from gcd_app import controls, launcher, library, once
+from gcd_app.sections import folder_picker
 from gcd_app.text import reporting
 from gcd_app.widgets import typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
 from gcd_core.errors import GCDError
+from gcd_core.jobs import Job
 from gcd_core.runs.reader import Run
 from gcd_core.settings import catalogue
 
@@ -34,33 +37,38 @@ def add(run: Run) -> None:
         "This makes a new run with all the images. The earlier ones keep their names. The new ones join a category, or "
         "form new ones where they fit none. This run stays as it is."
     )
-    with st.form("add", border=False, clear_on_submit=True):
-        folder = st.text_input("Folder on this computer", placeholder="~/photos/may")
-        uploads = st.file_uploader("And any images, or zips of them", accept_multiple_files=True)
-        beside = {}
-        if len(run.frame_table):
-            beside["boxes"] = st.text_input("Their boxes, on this computer", placeholder="~/may/detections.json")
-        if len(run.extras.columns):
-            beside["table"] = st.text_input("A table of their columns, such as the site", placeholder="Optional")
-        name = st.text_input("Name of the new run", placeholder="Optional", width=300)
-        asked = st.form_submit_button("Add the images", type="primary")
-    if asked:
-        with reporting():
-            _start(run, folder, uploads, name, beside)
-    launcher.job_list(lambda job: job.arguments[:2] == ["add", str(run.path)], "review")
+    folder = folder_picker.field("Folder on this computer", "add-folder", placeholder="~/photos/may")
+    uploads = st.file_uploader("And any images, or zips of them", accept_multiple_files=True)
+    beside = {}
+    if len(run.frame_table):
+        beside["boxes"] = controls.text("Their boxes, on this computer", "add-boxes", placeholder="~/detections.json")
+    if len(run.extras.columns):
+        label = "A table of their columns, such as the site"
+        beside["table"] = controls.text(label, "add-table", placeholder="Optional")
+    name = controls.text("Name of the new run", "add-name", placeholder="Optional", width=300)
+    with reporting():
+        once.button("Add the images", lambda: _start(run, folder, uploads, name, beside), type="primary")
+    launcher.job_list(lambda job: _adds_to(run, job), "review")
 
 
-def _start(run: Run, folder: str, uploads: Sequence[UploadedFile], name: str, beside: dict[str, str]) -> None:
-    if not (uploads or folder.strip()):
+def _adds_to(run: Run, job: Job) -> bool:
+    return job.arguments[:2] == ["add", str(run.path)]
+
+
+def _start(run: Run, folder: Path | None, uploads: Sequence[UploadedFile], name: str, beside: dict[str, str]) -> None:
+    if not (uploads or folder):
         raise GCDError("There are no images to add. Name a folder, or upload some.")
     if not beside.get("boxes", "whole images").strip():
         raise GCDError("This run sorts boxes. Name the file or folder that holds those of the new images.")
     out = library.new_folder(name) if name else library.unused_folder(f"{run.path.name}-more")
     if out.exists():
         raise GCDError(f"There is a run named {out.name} already. Choose another name.")
-    places = [typed_path(folder)] if folder.strip() else []
+    places = [folder] if folder else []
     if uploads:
         places.append(launcher.uploads_folder() / uuid.uuid4().hex / "uploads")
         launcher.gather_uploads(uploads, places[-1])
     flags = [f"--{flag}={typed_path(text)}" for flag, text in beside.items() if text.strip()]
+    for earlier in jobs.list_jobs(library.home()):
+        if _adds_to(run, earlier) and earlier.state == "failed":
+            earlier.forget()
     jobs.start(library.home(), ["add", str(run.path), *map(str, places), *flags, f"--out={out}"], out)

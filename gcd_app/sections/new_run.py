@@ -8,14 +8,14 @@ from typing import Any, Literal
 import pandas as pd
 import streamlit as st
 
-from gcd_app import address, controls, launcher, library
+from gcd_app import address, controls, launcher, library, once
 from gcd_app.sections import folder_picker, reading
 from gcd_app.text import plain, reporting
 from gcd_app.widgets import table, typed_path
 from gcd_core import jobs
 from gcd_core.cli import commands
 from gcd_core.data.benchmarks import BUNDLED
-from gcd_core.data.boxes.formats import KNOWN
+from gcd_core.data.boxes import KNOWN
 from gcd_core.data.reading import CLASSES_OR_PLACES
 from gcd_core.data.source import Source
 from gcd_core.errors import GCDError, explaining
@@ -88,7 +88,12 @@ def _launch(task: str, source: Source | None, overrides: dict[str, Any], more: l
         return
     ready = bool(checked) or task == _IMPORT
     look: Literal["primary", "secondary"] = "primary" if ready else "secondary"
-    actions.button("Start", type=look, disabled=not ready, on_click=_start, args=(words, out))
+    with actions:
+        job = once.button("Start", lambda: jobs.start(library.home(), words, out), type=look, disabled=not ready)
+    if job:
+        st.session_state["checked"] = {}
+        address.change({"name": None})
+        st.rerun()
     if checked and task == _SWEEP and not checked["has_truth"]:
         st.warning(
             "These images have no true classes, so the sweep will have no accuracy. Score it on *Held-out labels*."
@@ -106,20 +111,13 @@ def _check_name(out: Path, task: str) -> None:
         raise GCDError(f"There is a {'sweep' if is_sweep else 'run'} named {out.name} already. Choose another name.")
 
 
-def _start(words: list[str], out: Path) -> None:
-    with reporting():
-        jobs.start(library.home(), words, out)
-        st.session_state["checked"] = {}
-        address.change({"name": None})
-
-
 def _check(words: list[str]) -> dict[str, Any]:
     try:
         return jobs.dry_run(words)
     except GCDError as error:
         if CLASSES_OR_PLACES in str(error):
             return {"question": str(error)}
-        raise GCDError(reading.in_the_forms_words(str(error))) from error
+        raise GCDError(reading.in_the_forms_words(launcher.as_uploaded(str(error)))) from error
 
 
 def _ask_about_folders(question: str) -> None:
@@ -127,8 +125,8 @@ def _ask_about_folders(question: str) -> None:
     st.info(plain(question.partition(CLASSES_OR_PLACES)[0] + CLASSES_OR_PLACES))
     answers = {
         "Classes: look for mistakes in them": {"class-level": level},
-        "Places: ignore their look": {"confounder": f"folder {level}"},
-        "Neither": {"labels": "none"},
+        "Places: ignore their look": {"class-level": "0", "confounder": address.get("confounder") or f"folder {level}"},
+        "Neither": {"class-level": "0"},
     }
     with st.container(horizontal=True):
         for label, changes in answers.items():

@@ -46,5 +46,7 @@ def claims() -> None:
         left.markdown(f"**{claim['claim']}**  \n:{_COLOURS[claim['verdict']]}-badge[{claim['verdict']}]")
         right.markdown(plain(claim["evidence"]))
     st.caption("A claim shows if its whole interval is above zero. One that does not show here may in longer runs.")
+    with st.expander("The claims as a table"):
+        table(reproduction.claims_as_printed(reproduction.claims(measures)), "claims", height="content")
     st.markdown("**The runs with one part switched off**")
     table(summarised(measures[measures["group"] == "ablation"]), "ablations", height="content")

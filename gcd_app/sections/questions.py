@@ -6,6 +6,7 @@ import numpy as np
 import streamlit as st
 
 from gcd_app import components, controls, library, steps
+from gcd_app.mounting import mount
 from gcd_app.widgets import table
 from gcd_core.export import report
 from gcd_core.review import questions, spot_check
@@ -76,7 +77,7 @@ def _show(run: Run, name: str, seen: dict[str, Any], upcoming: list[Question], s
         "progress": progress,
         "finished": "No question is left. Reload to see those that you skipped.",
     }
-    components.mount("questions", data, key)
+    mount("questions", data, key)
 
 
 def _packed(run: Run, question: Question) -> dict[str, Any]:

@@ -31,7 +31,7 @@ _COLUMN = "A heading, or a position counted from 1."
 
 def choices(by_table: bool) -> Reading:
     """Every field may stay empty. Without a table, the columns are those of a Parquet file or a metadata table."""
-    level, encoding, folders = None, "", ""
+    encoding, folders = "", ""
     with controls.panel(_PANEL, [flag.removeprefix("--") for flag in _FIELDS]):
         with st.container(horizontal=True):
             image, label = (_text(flag, "Find it", _COLUMN) for flag in ("--image-column", "--label-column"))
@@ -39,14 +39,13 @@ def choices(by_table: bool) -> Reading:
             if by_table:
                 encoding = _text("--encoding", "Detect it", "Such as cp1252, mac-roman or cp932.")
                 folders = _text("--table-folder", "Find it", "With `train`, rows for `test/` are passed over.")
-            else:
-                level = controls.optional_number(
-                    _FIELDS["--class-level"],
-                    "class-level",
-                    range(-99, 100),
-                    placeholder="Find it",
-                    help="1 is the outermost folder, -1 the innermost, and 0 none.",
-                )
+            level = controls.optional_number(
+                _FIELDS["--class-level"],
+                "class-level",
+                range(-99, 100),
+                placeholder="Find it",
+                help="1 is the outermost folder, -1 the innermost, and 0 none.",
+            )
         with st.container(horizontal=True):
             unlabelled = _text("--unlabelled", "other, inbox", "Labels or folders, with commas between.")
             as_class = _text("--as-class", "unknown", "Names such as `unknown` or `NA` otherwise mean no label.")

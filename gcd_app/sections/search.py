@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from gcd_app import address, controls, library
+from gcd_app import address, controls, library, steps
 from gcd_app.sections import columns, selection
 from gcd_app.text import plain
 from gcd_app.widgets import table
@@ -16,6 +16,7 @@ from gcd_core.support.text import counted
 
 
 def find(run: Run) -> None:
+    steps.undo_bar(run)
     images, namer = run.index, library.namer(run)
     like, lasso = address.get("like"), player.lassoed(run, address.get("lasso"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -49,6 +50,7 @@ def find(run: Run) -> None:
 
 def one_class(run: Run) -> None:
     """A category's least sure images, and the near misses outside it."""
+    steps.undo_bar(run)
     state = run.state
     live = {state.names[at]: at for at in sorted(np.flatnonzero(state.sizes), key=state.sizes.__getitem__)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -69,6 +71,7 @@ def one_class(run: Run) -> None:
 
 
 def doubts(run: Run) -> None:
+    steps.undo_bar(run)
     kinds = {"labels": "Labels that are probably wrong", "duplicates": "Near-duplicates"}
     first = "labels" if run.manifest.known else "duplicates"
     if run.store.disputes() or address.get("doubts") == "disputes":

@@ -13,7 +13,7 @@ from gcd_core.export import folders
 from gcd_core.runs.reader import Run
 from gcd_core.support import read_only
 from gcd_core.support.files import digest
-from gcd_core.support.text import to_csv
+from gcd_core.support.text import natural, to_csv
 
 _PER_PAGE = 60
 
@@ -28,8 +28,7 @@ def show(
     """Actions apply to the ticked images, or else to all. If the rows are `one_category`, the unticked stay in it."""
     seen, log, editing = steps.seen(run), run.store.read(), None
     if library.is_editable(run):
-        steps.undo_bar(run)
-        names = sorted((log.state.names[index] for index in np.flatnonzero(log.state.sizes)), key=str.casefold)
+        names = sorted((log.state.names[index] for index in np.flatnonzero(log.state.sizes)), key=natural)
         editing = {"view": seen, "names": names, "rows": rows.tolist(), "oneCategory": one_category}
     with (actions := st.container(horizontal=True, vertical_alignment="bottom")):
         shown = page_of(rows, _PER_PAGE)

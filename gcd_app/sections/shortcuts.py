@@ -1,5 +1,6 @@
 """Patched views, attention, and what the background does to accuracy."""
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from gcd_app import components, library, view
@@ -45,18 +46,18 @@ def backgrounds(runs: dict[str, Run]) -> None:
 
 
 def bank(runs: dict[str, Run]) -> None:
-    for side, (title, run) in zip(st.columns(len(runs)), runs.items(), strict=True):
-        table, what = library.derived(shortcuts.bank_similarity, run), "classes" if run.has_truth else "categories"
-        groups = {
-            f"{kind} {what}": (table["similarity"][table["kind"] == kind].to_numpy(), colour)
-            for kind, colour in style.KINDS.items()
-        }
+    figures = style.on_one_axis([_similarities(run) for run in runs.values()])
+    for side, (title, run), figure in zip(st.columns(len(runs)), runs.items(), figures, strict=True):
         with side:
             st.markdown(f"**{plain(title)}**")
-            chart(
-                charts.histograms(
-                    groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1)
-                ),
-                _WITH_SSR if run.settings.get("ssr") else "This run did not use shortcut suppression (SSR).",
-                f"bank:{title}",
-            )
+            caption = _WITH_SSR if run.settings.get("ssr") else "This run did not use shortcut suppression (SSR)."
+            chart(figure, caption, f"bank:{title}")
+
+
+def _similarities(run: Run) -> go.Figure:
+    table, what = library.derived(shortcuts.bank_similarity, run), "classes" if run.has_truth else "categories"
+    groups = {
+        f"{kind} {what}": (table["similarity"][table["kind"] == kind].to_numpy(), colour)
+        for kind, colour in style.KINDS.items()
+    }
+    return charts.histograms(groups, "Cosine with the nearest known class's mean", "Unlabelled images (%)", (-0.3, 1))

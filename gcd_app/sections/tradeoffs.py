@@ -1,12 +1,15 @@
 """A sweep's accuracy against its settings."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from gcd_app import address, controls, launcher, library
+from gcd_app import address, controls, launcher, library, once
+from gcd_app.sections import folder_picker
 from gcd_app.text import plain
 from gcd_app.widgets import Point, chart, table
 from gcd_core import jobs
@@ -50,7 +53,8 @@ def describe(sweep: Sweep) -> str:
     done = f"{sweep.history['cell'].nunique()} of {counted(len(sweep.cells), 'run')} done"
     parts = [f"{methods} on {data}", done, counted(seeds, "seed") + f" on each of {splits} splits" * (splits > 1)]
     one_of_each = {cell["method"]: cell for cell in sweep.cells.values()}
-    parts += [departures(cell, sweep.method_info(method), sweep.varied) for method, cell in one_of_each.items()]
+    unsaid = [*sweep.varied, *["scaling"] * sweep.path.is_relative_to(assets())]  # No bundled image is deep.
+    parts += [departures(cell, sweep.method_info(method), unsaid) for method, cell in one_of_each.items()]
     return plain(" · ".join(filter(None, parts)))
 
 
@@ -71,7 +75,12 @@ def one_setting(sweep: Sweep) -> None:
         chart(found.scores, how, f"setting:{name}", _point)
     with right:
         if not _runs_of_point(sweep, rows):
-            chart(found.last_and_best, f"{found.overshoot} No real user can pick the best epoch.", "final-and-best")
+            chart(
+                found.last_and_best,
+                f"{found.overshoot} No real user can pick the best epoch.",
+                "final-and-best",
+                _point,
+            )
     table(found.table, f"accuracy-by-{name}")
 
 
@@ -204,13 +213,17 @@ def _maps_of(sweep: Sweep, cell: str) -> None:
         return
     if job is not None:
         launcher.job_list(lambda each: each.out == again)
-    elif source.data not in BUNDLED and not (Path(source.data).is_absolute() and Path(source.data).exists()):
-        st.caption("This sweep's images are not on this computer, so it cannot be trained again here.")
-    else:
-        overrides = commands.departures({**settings, "record": "full"}, sweep.method_info(settings["method"]))
-        with st.container(horizontal=True):
-            if settings["method"] in catalogue.installed() and st.button("Train it with maps", type="primary"):
-                launcher.train(source, overrides, again)
-                st.rerun()
-            with st.popover("Its command", type="tertiary"):
-                st.code(commands.shown(commands.arguments("train", source, overrides, "RUN")), "bash", wrap_lines=True)
+        return
+    if source.data not in BUNDLED and not (Path(source.data).is_absolute() and Path(source.data).exists()):
+        st.caption("This sweep's images do not come with the app. If you have them, you can train this run again.")
+        if (folder_given := folder_picker.field("Folder that holds them", "images-at")) is None:
+            return
+        source = replace(source, data=str(folder_given))
+    overrides = commands.departures({**settings, "record": "full"}, sweep.method_info(settings["method"]))
+    with st.container(horizontal=True):
+        train = partial(launcher.train, source, overrides, again)
+        is_installed = settings["method"] in catalogue.installed()
+        if once.button("Train it with maps", train, type="primary", disabled=not is_installed):
+            st.rerun()
+        with st.popover("Its command", type="tertiary"):
+            st.code(commands.shown(commands.arguments("train", source, overrides, "RUN")), "bash", wrap_lines=True)

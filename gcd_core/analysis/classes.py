@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from gcd_core.analysis.names import Categories, categories_of
 from gcd_core.cluster.geometry import even_sample, ideal_cosine, majority, simplex_etf, span_coordinates
 from gcd_core.cluster.matching import overlap
 from gcd_core.evaluate.measures import mean_or_none
-from gcd_core.runs.format import EDITS
 from gcd_core.runs.reader import Run
 
 MOST_SHOWN = 200
@@ -43,41 +43,48 @@ class Classes:
         return [int(index) for start, stop, size in spans for index in np.linspace(start, stop, size, endpoint=False)]
 
 
-def category_names(run: Run) -> list[str]:
-    """The model's K categories, each under the name that the user has given most of its images."""
-    if not (run.finished and run.epochs and run.has(EDITS)):
-        return run.names
-    state, k = run.state, len(run.names)
-    by_label, by_result = majority(run.labels, state.label, k), majority(run.category, state.category, k)
-    ids = np.where(by_label >= 0, by_label, by_result)
-    given = [state.names[at] if at >= 0 and state.named[at] else run.names[own] for own, at in enumerate(ids)]
-    names = pd.Series(given)
-    parts = names.groupby(names).cumcount()
-    return [f"{name} ({part + 1})" if part else name for name, part in zip(names, parts, strict=True)]
-
-
 def classes_of(run: Run) -> Classes:
     if run.has_truth:
         return Classes(run.manifest.classes, run.manifest.old)
-    return Classes(category_names(run), len(run.manifest.known))
+    categories = categories_of(run)
+    return Classes(categories.names, categories.known)
+
+
+def measured_classes(run: Run) -> Classes:
+    """The groups whose means each snapshot has compared: the true classes, or else each prototype's images."""
+    return classes_of(run) if run.has_truth else Classes(categories_of(run).prototype_names, len(run.manifest.known))
 
 
 def membership(run: Run) -> np.ndarray:
     """Each image's class, or its latest category where there is no truth."""
-    return run.truth if run.has_truth else run.category_at(run.epochs[-1])
+    return run.truth if run.has_truth else categories_of(run).result
 
 
-def class_of_category(run: Run, epoch: float) -> np.ndarray:
-    """The class matched to each category; -1 for none."""
-    return np.array(run.measures(epoch)["class_of"]) if run.has_truth else np.arange(len(run.names))
+def class_of_prototype(run: Run, epoch: float) -> np.ndarray:
+    """The class that each prototype stands for, or -1.
+
+    Accuracy matches prototypes to classes one to one, and so pairs off the leftovers too. A prototype that holds no
+    image of its partner stands for no class.
+    """
+    if not run.has_truth:
+        return categories_of(run).of_prototype
+    matched, found = np.array(run.measures(epoch)["class_of"]), run.category_at(epoch)
+    holds_its_class = np.isin(np.arange(len(matched)), found[matched[found] == run.truth])
+    return np.where(holds_its_class, matched, -1)
+
+
+def class_of_category(categories: Categories, epoch: float) -> np.ndarray:
+    """The class that each category stands for, or -1. One that has no prototype stands for its commonest class."""
+    run, count = categories.run, len(categories.names)
+    if not run.has_truth:
+        return np.arange(count)
+    by_prototype = class_of_prototype(run, epoch)[categories.prototype]
+    return np.where(categories.prototype >= 0, by_prototype, majority(categories.result, run.truth, count))
 
 
 def predicted_class(run: Run, epoch: int) -> np.ndarray:
-    """Each image's category's class, or -1. The matching pairs off leftovers too, which stand for no class."""
-    category, class_of = run.category_at(epoch), class_of_category(run, epoch)
-    guess = class_of[category]
-    holds_its_class = np.isin(category, category[guess == membership(run)]) | (not run.has_truth)
-    return np.where(holds_its_class, guess, -1)
+    """The class that the model took each image for, or -1."""
+    return class_of_prototype(run, epoch)[run.category_at(epoch)]
 
 
 def accuracy_table(run: Run, epoch: int) -> pd.DataFrame:
@@ -150,17 +157,21 @@ def purity(clusters: np.ndarray, truth: np.ndarray, chosen: np.ndarray) -> float
     return mean_or_none((commonest[clusters] == truth)[chosen & known])
 
 
-def matched_classes(run: Run) -> list[int]:
-    """The classes that have a prototype at the last epoch."""
-    return sorted(int(index) for index in class_of_category(run, run.epochs[-1]) if index >= 0)
+def prototype_of_class(run: Run) -> dict[int, int]:
+    """For the classes that have a prototype at the last epoch, in their order."""
+    if run.has_truth:
+        pairs = [(index, number) for number, index in enumerate(class_of_prototype(run, run.epochs[-1]).tolist())]
+    else:
+        pairs = list(enumerate(categories_of(run).prototype.tolist()))
+    return {index: number for index, number in sorted(pairs) if min(index, number) >= 0}
 
 
 def spans(run: Run, chosen: Sequence[int], epochs: Sequence[float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Three classes in 2-D or four in 3-D: some of their rows, and those and the prototypes at each epoch.
 
-    Each class keeps the category that it is matched to at the last epoch.
+    Each class keeps the prototype that it is matched to at the last epoch.
     """
-    categories = [class_of_category(run, run.epochs[-1]).tolist().index(index) for index in chosen]
+    categories = np.array([prototype_of_class(run)[index] for index in chosen])
     member = membership(run)
     sampled = even_sample(len(member), len(run.snapshot(run.epochs[-1]).dots))
     shown = np.concatenate([np.flatnonzero(member[sampled] == index)[:_POINTS_PER_CLASS] for index in chosen])

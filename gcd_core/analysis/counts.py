@@ -13,6 +13,7 @@ from gcd_core.data.reading import DETECTOR_CONFIDENCE
 from gcd_core.errors import GCDError, option
 from gcd_core.review.spot_check import with_interval
 from gcd_core.runs.reader import Run
+from gcd_core.support.text import natural
 
 MOST_BARS = 30
 _OUR_HEADINGS = [f"({title})" for title in (*FRAME_STATES.values(), "other categories")]
@@ -100,7 +101,7 @@ class _Tally:
 def counts_by(run: Run, counting: Counting) -> pd.DataFrame:
     """A row for each of the column's values, a column for each category, and then the frames that had no box."""
     tally, state = _Tally(run, counting), run.state
-    live = sorted(np.flatnonzero(state.sizes), key=lambda at: state.names[at].casefold())
+    live = sorted(np.flatnonzero(state.sizes), key=lambda at: natural(state.names[at]))
     counts = tally(state.category)[:, live]
     table = pd.DataFrame(
         counts if counting.per is None else counts / tally.effort, tally.values, [state.names[at] for at in live]
@@ -122,7 +123,7 @@ def estimates_by(run: Run, counting: Counting) -> pd.DataFrame:
     draws = [state.category] if check is None else check.draws(tally.row, tally.burst)
     figures = {"count": tally(np.where(scope, state.category, -1))}
     figures |= with_interval(np.array([tally(np.where(scope, each, -1)) for each in draws], np.int32))
-    live = sorted(np.flatnonzero(state.sizes), key=lambda at: state.names[at].casefold())
+    live = sorted(np.flatnonzero(state.sizes), key=lambda at: natural(state.names[at]))
     names = [f"by {tally.name}" if tally.name in ("category", *figures) else tally.name, "category"]
     index = pd.MultiIndex.from_product([tally.values, [state.names[at] for at in live]], names=names)
     scaled = {name: each if counting.per is None else each / tally.effort for name, each in figures.items()}

@@ -23,16 +23,18 @@ def describe(run: Run) -> str:
         f"seed {run.settings['seed']}",
     ]
     if run.manifest.input in ("images", "vectors") and not run.is_preview:
-        parts += filter(None, [departures(run.settings, run.method_info)])
+        has_deep_images = "deep" in run.images and run.images["deep"].any()
+        parts += filter(None, [departures(run.settings, run.method_info, () if has_deep_images else ["scaling"])])
     return " · ".join(["Preview", *parts] if run.is_preview else parts)
 
 
 def departures(settings: Mapping[str, Any], method: MethodInfo, without: Collection[str] = ()) -> str:
     """Such as "differs from NC-GCD's defaults in epochs = 24, lr = 0.003", or nothing. `without` are left out."""
+    idle = [*_DESCRIBED_OR_IDLE, *without, *([] if settings.get("epochs") else ["blocks"])]
     changed = [
         f"{name} = {Path(value).name if name == 'weights' else value}"
         for name, value in settings.items()
-        if name not in (*_DESCRIBED_OR_IDLE, *without) and method.defaults.get(name, value) != value
+        if name not in idle and method.defaults.get(name, value) != value
     ]
     return f"differs from {method.title}'s defaults in {', '.join(changed)}" if changed else ""
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gcd_core.analysis.classes import class_of_category
+from gcd_core.analysis.classes import class_of_prototype
+from gcd_core.analysis.names import categories_of
 from gcd_core.cluster.geometry import group_means, normalise
 from gcd_core.cluster.neighbours import neighbours
 from gcd_core.runs.format import Probes
@@ -50,7 +51,7 @@ def background_accuracy(runs: Mapping[str, Run]) -> pd.DataFrame:
 def right_on_probes(run: Run) -> np.ndarray:
     """(images, 3) Whether it named the original, the weak view and the patched one rightly."""
     probes = run.probes()
-    return np.asarray(class_of_category(run, run.epochs[-1])[probes.category] == run.truth[probes.rows, None])
+    return np.asarray(class_of_prototype(run, run.epochs[-1])[probes.category] == run.truth[probes.rows, None])
 
 
 def most_informative_probe(runs: Sequence[Run]) -> int:
@@ -65,11 +66,11 @@ def most_informative_probe(runs: Sequence[Run]) -> int:
 
 def probe_verdicts(run: Run, probes: Probes, at: int) -> list[str]:
     """What the run said of one image's three views, with a tick or a cross where there is truth."""
-    class_of, truth = class_of_category(run, run.epochs[-1]), run.truth[probes.rows[at]]
+    class_of, truth = class_of_prototype(run, run.epochs[-1]), run.truth[probes.rows[at]]
     verdicts = []
     for category, confidence in zip(probes.category[at], probes.confidence[at], strict=True):
         matched = run.has_truth and class_of[category] >= 0
-        name = run.manifest.classes[class_of[category]] if matched else run.names[category]
+        name = run.manifest.classes[class_of[category]] if matched else categories_of(run).prototype_names[category]
         if truth >= 0:
             name = f"✓ {name}" if class_of[category] == truth else f"✗ {name}"
         verdicts.append(f"{name}, {confidence:.0%}")

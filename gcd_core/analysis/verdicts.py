@@ -14,6 +14,7 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from gcd_core.analysis import classes
+from gcd_core.analysis.names import categories_of
 from gcd_core.cluster.geometry import unit
 from gcd_core.cluster.matching import overlap
 from gcd_core.cluster.model import FEATURES
@@ -86,7 +87,7 @@ def _largest(shares: np.ndarray, at_least: int) -> tuple[int, ...]:
 def fates_at(run: Run, epoch: int) -> dict[int, Fate]:
     shape = len(run.manifest.classes), len(run.names)
     counts = overlap(run.truth[run.scored], run.category_at(epoch)[run.scored], shape)
-    return fates(counts, classes.class_of_category(run, epoch), len(run.manifest.known))
+    return fates(counts, classes.class_of_prototype(run, epoch), len(run.manifest.known))
 
 
 def probe(points: np.ndarray, truth: np.ndarray, count: int) -> np.ndarray:
@@ -133,7 +134,7 @@ def table(run: Run, epoch: int | None = None, probed: pd.DataFrame | None = None
     if epoch not in run.epochs:
         raise GCDError(f"The run has no epoch {epoch}. Choose one from {run.epochs[0]} to {run.epochs[-1]}.")
     now = fates_at(run, epoch)
-    categories, rows = classes.category_names(run), classes.accuracy_table(run, epoch)
+    categories, rows = categories_of(run).prototype_names, classes.accuracy_table(run, epoch)
     others = {
         at: [(categories if fate.kind == "split" else run.manifest.classes)[other] for other in fate.others]
         for at, fate in now.items()
@@ -153,7 +154,7 @@ def table(run: Run, epoch: int | None = None, probed: pd.DataFrame | None = None
 def companions(run: Run, epoch: int, index: int) -> list[int]:
     """The class, and those that its verdict is about."""
     fate = fates_at(run, epoch)[index]
-    others = classes.class_of_category(run, epoch)[list(fate.others)] if fate.kind == "split" else fate.others
+    others = classes.class_of_prototype(run, epoch)[list(fate.others)] if fate.kind == "split" else fate.others
     return list(dict.fromkeys([index, *(int(other) for other in others if other >= 0)]))
 
 
@@ -196,12 +197,22 @@ def _change(run: Run, index: Any, since: int) -> str:
     if not (at := run.epochs.index(since)):
         return ""
     before, after = (run.measures(epoch)["per_class"][index] for epoch in run.epochs[at - 1 : at + 1])
-    was, now = (classes.class_of_category(run, epoch) for epoch in run.epochs[at - 1 : at + 1])
-    heirs = [run.manifest.classes[other] for other in now[was == index] if other not in (index, -1)]
-    cause = (
-        f", as the category that had counted as its own went to {_listed(heirs)}" if heirs and after < before else ""
-    )
-    return f"In that epoch its accuracy went from {before:.0%} to {after:.0%}{cause}." if before != after else ""
+    if before == after:
+        return ""
+    cause = f", as {_cause_of_fall(run, index, run.epochs[at - 1], since)}" if after < before else ""
+    return f"In that epoch its accuracy went from {before:.0%} to {after:.0%}{cause}."
+
+
+def _cause_of_fall(run: Run, index: int, earlier: int, epoch: int) -> str:
+    """Either the class has lost its category, or its images have left that category."""
+    was, now = classes.class_of_prototype(run, earlier), classes.class_of_prototype(run, epoch)
+    if heirs := [run.manifest.classes[other] for other in now[was == index] if other not in (index, -1)]:
+        return f"the category that had counted as its own went to {_listed(heirs)}"
+    before, after = classes.predicted_class(run, earlier), classes.predicted_class(run, epoch)
+    lost = after[run.scored & (run.truth == index) & (before == index) & (after != index)]
+    taker = np.bincount(lost + 1).argmax() - 1
+    place = "a category of no class" if taker < 0 else f"the category of {_listed([run.manifest.classes[taker]])}"
+    return f"{np.count_nonzero(lost == taker):,} of its images moved to {place}"
 
 
 def _why(run: Run, row: dict[Any, Any]) -> str:

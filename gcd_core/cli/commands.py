@@ -6,12 +6,14 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from gcd_core.data.boxes import formats
-from gcd_core.data.source import Source
+from gcd_core.data.boxes import KNOWN
 from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
+
+if TYPE_CHECKING:
+    from gcd_core.data.source import Source
 
 _DATA = "a folder or Parquet file of images, a standard dataset, a NumPy file of features, or a bundled set's name"
 _FORMATS = ".csv, .xlsx, .tex, .svg, .pdf, .png, .gif, .html, .json, .parquet, .zip, .gcd, .onnx, or a folder"
@@ -160,7 +162,7 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
 
 def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
     group = command.add_argument_group("objects and sites")
-    group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {formats.KNOWN}")
+    group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {KNOWN}")
     group.add_argument(
         "--box-threshold", type=float, metavar="C", help="the least confidence (default: the run's or the format's)"
     )
@@ -185,7 +187,7 @@ def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
     group.add_argument("--set", **_REPEATABLE, metavar="NAME=VALUE", help="any setting; repeatable")
 
 
-def arguments(verb: str, source: Source, overrides: Mapping[str, Any], out: Path | str, *more: str) -> list[str]:
+def arguments(verb: str, source: "Source", overrides: Mapping[str, Any], out: Path | str, *more: str) -> list[str]:
     flags = [f"--{name.replace('_', '-')}={overrides[name]}" for name in FLAGS if name in overrides]
     others = [f"--set={name}={value}" for name, value in overrides.items() if name not in FLAGS]
     return [verb, *source.arguments(), f"--out={out}", *flags, *others, *more]

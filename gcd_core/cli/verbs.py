@@ -1,65 +1,30 @@
-"""The `gcd-explorer` command. Slow imports wait until a command needs them."""
+"""What each command does. PyTorch and Plotly are imported only by the commands that need them."""
 
-import importlib.util
-import ipaddress
 import json
-import logging
-import os
 import re
-import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from gcd_core import api, jobs
+from gcd_core import api
 from gcd_core.analysis.comparison import COMMON_READOUT
 from gcd_core.analysis.overview import origin_of_k, scores
 from gcd_core.cli import commands
 from gcd_core.data.dataset import Dataset
 from gcd_core.data.source import Source
-from gcd_core.errors import FLAGS, GCDError, options_as_flags
+from gcd_core.errors import FLAGS, GCDError
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.runs.sweep import RESULTS
 from gcd_core.settings import schema
-from gcd_core.support import cache_budget, read_only
-from gcd_core.support.files import ROOTS_VARIABLE, allowed, app_home, cache_home, write_bytes, write_json
-from gcd_core.support.progress import Progress, ProgressBars
+from gcd_core.support import cache_budget
+from gcd_core.support.files import allowed, cache_home, write_bytes
+from gcd_core.support.progress import Progress
 from gcd_core.support.text import TABLE_WRITERS, to_csv
 from gcd_core.workflows.corrections import load, load_to_sort
 from gcd_core.workflows.review import Review
-
-RUNS_VARIABLE = "GCD_EXPLORER_RUNS"
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    job, bars = os.environ.get(jobs.JOB_VARIABLE), ProgressBars()
-    status, fault = 0, ""
-    try:
-        options = commands.build_parser().parse_args(argv)
-        with options_as_flags():
-            _VERBS[options.verb](options, jobs.ProgressFile(Path(job, jobs.PROGRESS)) if job else bars)
-    except GCDError as error:
-        status, fault = 2, " ".join(str(error).splitlines())
-    except OSError as error:
-        status, fault = 2, f"{error}. Check the path, its permissions and the free disk; finished work is kept."
-    except MemoryError:
-        status, fault = 2, "Memory ran out. Try fewer images, a smaller --image-size or --set blocks=0."
-    except KeyboardInterrupt:
-        status, fault = 130, "Interrupted. The same command carries on from here."
-    bars.close()
-    if fault:
-        print(f"error: {fault}", file=sys.stderr)
-    if job:
-        with suppress(GCDError):  # On a full disk the job shows as stopped, and can be resumed.
-            write_json(Path(job, jobs.OUTCOME), {"error": fault})
-    return status
 
 
 def _train(options: Namespace, progress: Progress) -> None:
@@ -240,49 +205,6 @@ def _point_to(run: Run) -> None:
     print(f"Wrote {run.path}. To see it: {commands.shown(['app', f'--runs={run.path.absolute().parent}'])}")
 
 
-def is_loopback(address: str | None) -> bool:
-    try:
-        return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
-    except ValueError:
-        return False
-
-
-def _host_name(proxy: str) -> str:
-    """People paste the whole address."""
-    with suppress(ValueError):
-        if name := urlsplit(proxy if "//" in proxy else f"//{proxy}").hostname:
-            return name
-    raise GCDError(f"--proxy-host is '{proxy}'. Give the host name in the browser's address, such as hub.example.org.")
-
-
-def _app(options: Namespace, progress: Progress) -> None:
-    """Replace this process with Streamlit, safely set up. It reads `.streamlit/config.toml` from beside `app.py`."""
-    runs, host, port, readable, proxies = options.runs, options.host, options.port, options.allow, options.proxy_host
-    if importlib.util.find_spec("streamlit") is None:
-        raise GCDError("The app needs Streamlit. Install it with: pip install streamlit plotly")
-    if not 0 < port < 65536:
-        raise GCDError(f"{port} is not a port. Use a number from 1 to 65535, such as 8501.")
-    for folder in readable:
-        if not folder.is_dir():
-            raise GCDError(f"--allow names {folder}, which is not a folder. Check the path.")
-    environment = {**os.environ, RUNS_VARIABLE: str(runs.absolute())}
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(app_home() / "app.py")]
-    command += [f"--server.address={host}", f"--server.port={port}", "--browser.gatherUsageStats=false"]
-    if options.read_only:
-        environment[read_only.VARIABLE] = "1"
-        command += ["--server.maxUploadSize=0", "--client.showErrorDetails=none"]
-    if options.read_only or readable or proxies or not is_loopback(host):
-        environment[ROOTS_VARIABLE] = os.pathsep.join(str(folder.absolute()) for folder in [runs, *readable])
-    if not is_loopback(host):
-        command.append("--server.allowedHosts=*")
-    elif proxies:
-        names = ["localhost", "127.0.0.1", "[::1]", *map(_host_name, proxies)]
-        command += [f"--server.allowedHosts={name}" for name in names]
-    if sys.platform == "win32":
-        raise SystemExit(subprocess.call(command, env=environment))
-    os.execve(sys.executable, command, environment)
-
-
-_HANDLERS = (_train, _sweep, _import, _predict, _add, _refine, _locate, _export, _compare, _cache, _app)
-_VERBS = {handler.__name__.removeprefix("_"): handler for handler in _HANDLERS}
+_HANDLERS = (_train, _sweep, _import, _predict, _add, _refine, _locate, _export, _compare, _cache)
+VERBS = {handler.__name__.removeprefix("_"): handler for handler in _HANDLERS}
 """Each command is run by the function of its name."""

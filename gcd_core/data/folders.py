@@ -111,6 +111,7 @@ def warn_of_cut_files(listing: Listing, names: list[str]) -> None:
 
 def unpack(stream: BinaryIO, target: Path) -> Path:
     """Unpack into `target`, whole or not at all, and return the folder below any that only wraps another."""
+    name = target.name
     if not target.exists():
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -119,10 +120,10 @@ def unpack(stream: BinaryIO, target: Path) -> Path:
                 rename(Path(scratch, "content"), target)
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             cause = first_line(error)
-            raise GCDError(f"The zip could not be opened ({cause}). Make it again, with no password.") from error
+            raise GCDError(f"The zip {name} could not be opened ({cause}). Make it again, with no password.") from error
         except OSError as error:
             cause = first_line(error)
-            raise GCDError(f"The zip could not be unpacked: {cause}. Check it and the free disk.") from error
+            raise GCDError(f"The zip {name} could not be unpacked: {cause}. Check it and the free disk.") from error
     while len(entries := list(target.iterdir())) == 1 and entries[0].is_dir():
         target = entries[0]
     return target

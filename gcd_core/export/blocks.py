@@ -71,7 +71,7 @@ def simplex(k: int) -> list[Block]:
 
 
 def cosines(run: Run, epoch: int) -> list[Block]:
-    names = classes.classes_of(run)
+    names = classes.measured_classes(run)
     total, shown = len(names.names), names.sample(classes.MOST_SHOWN)
     titles, part = [names.names[index] for index in shown], np.ix_(shown, shown)
     measured = Chart(
@@ -97,11 +97,11 @@ def overlaps(run: Run, epoch: int, chosen: tuple[int, ...] | None = None) -> lis
     outcome = "**After SCM.** The diagonal kept its prototype."
     if not run.settings["scm"]:
         outcome = "**With SCM off,** each cluster takes the prototype of its own number, so nothing changes."
-    captions = {FOUND: f"**As found.** Images by new cluster and last prototype.{some}", RENUMBERED: outcome}
+    captions = {FOUND: f"**As found.** Images by new cluster and previous prototype.{some}", RENUMBERED: outcome}
     charts = []
     for at, (title, caption) in enumerate(captions.items()):
         cell = (chosen[1], chosen[2]) if chosen and chosen[0] == at else None
-        figure = matrices.counts(tables[at], names, names, title, "Prototype last round", 380, cell)
+        figure = matrices.counts(tables[at], names, names, title, "Previous prototype", 380, cell)
         charts.append(Chart(figure, caption, f"overlap:{title}"))
     return charts
 
@@ -175,11 +175,12 @@ def of_rows(run: Run, rows: np.ndarray, captions: Sequence[str] = ()) -> list[Ti
     ]
 
 
-def as_html(tiles: Iterable[Tile], side: int | None = None, run: str = "") -> str:
-    """In the app, a click enlarges one, to its original if `run` names where that is."""
+def as_html(tiles: Iterable[Tile], side: int | None = None, run: str = "", epoch: int | None = None) -> str:
+    """In the app, a click enlarges one, to its original if `run` names where that is, with a link to `epoch`."""
     parts = []
     for webp, name, caption in tiles:
         picture = f'<img src="{data_url(webp)}" alt="">' if webp else f"<span>{html.escape(name)}</span>"
         about = f'title="{html.escape(name)}" data-run="{html.escape(run)}" data-image="{html.escape(name)}"'
+        about += "" if epoch is None else f' data-epoch="{epoch}"'
         parts.append(f'<div class="tile" {about}>{picture}<span>{html.escape(caption)}</span></div>')
     return f'<div class="tiles"{f" style=--side:{side}px" if side else ""}>{"".join(parts)}</div>'

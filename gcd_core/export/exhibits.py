@@ -1,4 +1,4 @@
-"""The lesson's figures and numbers, all from bundled runs. assets/lesson/figures.js draws them."""
+"""The lesson's figures and numbers, all from bundled runs. web/lesson/figures.js draws them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -172,6 +172,7 @@ def numbering() -> Exhibit:
 def heaps() -> Exhibit:
     figure = {"kind": "heaps", **photos.heaps("Epoch {epoch:.1f} · Old {old:.0%} · New {new:.0%}")}
     note = f"{len(figure['truth'])} of the photos, each drawn towards the prototypes that it is nearest to."
+    note += " A name with a star belongs to a novel class, which had no labels."
     return Exhibit([Option([figure], note=note)], page="evolution?colour=truth")
 
 
@@ -187,7 +188,7 @@ def failure() -> Exhibit:
         sizes = np.bincount(run.category[own])
         for category in np.argsort(-sizes)[: 3 if row["verdict"] == "absorbed" else 2]:
             inside = run.category == category
-            tiles = _own_tiles(run, np.flatnonzero(own & inside)[:3], row["class"], "label")
+            tiles = _own_tiles(run, np.flatnonzero(own & inside)[:3], row["class"])
             if (host := np.bincount(run.truth[inside]).argmax()) != index:
                 tiles += _own_tiles(run, np.flatnonzero(inside & (run.truth == host))[:2], names[host])
             groups.append((f"One category has {sizes[category] / own.sum():.0%} of the {row['class'].lower()}s", tiles))
@@ -204,7 +205,7 @@ def shortcut() -> Exhibit:
     run, other = classifiers().values()
     at = int((shortcuts.right_on_probes(other).sum(axis=1) - shortcuts.right_on_probes(run).sum(axis=1)).argmax())
     probes, names = run.probes(), run.manifest.classes
-    row, taken = probes.rows[at], classes.class_of_category(run, run.epochs[-1])[probes.category[at, 0]]
+    row, taken = probes.rows[at], classes.class_of_prototype(run, run.epochs[-1])[probes.category[at, 0]]
     agrees = (run.extras["shortcut"] == "agrees").to_numpy()
     groups = [
         (f"{names[index]}, as it usually looks", _own_tiles(run, np.flatnonzero(agrees & (run.truth == index))[:3]))

@@ -175,7 +175,7 @@ _FIGURES: dict[str, Callable[[Run], go.Figure]] = {
     "classes": lambda run: charts.class_bars(_TABLES["classes"](run), "accuracy", "Accuracy (%)"),
     "confusion": _confusion,
     "cosines": lambda run: matrices.cosines(
-        run.snapshot(run.epochs[-1]).class_cosines, classes.classes_of(run).names, 700
+        run.snapshot(run.epochs[-1]).class_cosines, classes.measured_classes(run).names, 700
     ),
     **{name: lambda run, name=name: charts.collapse(run.history, name) for name in charts.COLLAPSE},
 }

@@ -1,4 +1,4 @@
-"""The lesson: the steps of assets/lesson/lesson.md with their figures, and one HTML file that needs no network."""
+"""The lesson: the steps of assets/lesson.md with their figures, and one HTML file that needs no network."""
 
 import html
 import json
@@ -13,19 +13,11 @@ from markdown_it import MarkdownIt
 from gcd_core.export import exhibits, photos
 from gcd_core.support.files import read_asset
 
-SHARED_SCRIPTS = ("player/address.js", "player/drawing.js", "lab/maths.js")
-ENGINE = tuple(f"lab/{name}.js" for name in ("network", "losses", "clustering", "methods", "tsne", "inputs"))
-"""With maths.js, all that trains. None of it touches the page."""
-_LAB = ("script", "side", "experiments", "stage", "diagram", "pickers", "lab")
-LAB_SCRIPTS = (*SHARED_SCRIPTS, "player/curves.js", *ENGINE, *(f"lab/{name}.js" for name in _LAB))
-SCRIPTS = (*LAB_SCRIPTS, "lesson/heaps.js", "lesson/figures.js", "lesson/lesson.js")
-STYLES = ("player/player.css", "lab/lab.css", "lesson/lesson.css")
-
 
 @cache
 def steps() -> list[dict[str, Any]]:
     """Each has a title, words before and after its figure, and that figure's options."""
-    written = read_asset("lesson/lesson.md").format_map(exhibits.numbers())
+    written = read_asset("lesson.md").format_map(exhibits.numbers())
     parts = re.findall(r"^## (.*?)\n(.*?)^FIGURE (\w+)\n(.*?)(?=^## |\Z)", written, re.MULTILINE | re.DOTALL)
     return [
         {"title": title, "text": _html(text), "after": _html(after), **asdict(exhibits.EXHIBITS[figure]())}
@@ -39,18 +31,17 @@ def content() -> dict[str, Any]:
 
 def to_html() -> bytes:
     data = json.dumps(content()).replace("<", "\\u003c")
-    script = "\n".join(map(read_asset, ("player/dom.js", *SCRIPTS, "lesson/file.js")))
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Finding categories that nobody named</title>
-<style>{"".join(map(read_asset, (*STYLES, "lesson/file.css")))}</style>
-<h1>Finding categories that nobody named</h1>
+<style>{read_asset("web/lesson.css")}{read_asset("web/file.css")}</style>
+<header><h1>Finding categories that nobody named</h1></header>
 <main><noscript>This lesson trains in your browser, so it needs JavaScript.</noscript></main>
 <footer>A lesson from GCD Explorer. Every figure is from a real run, or is trained as you watch. ← and → turn the pages.
 <details><summary>Credits and licences</summary><pre>{html.escape(read_asset("demo/LICENSE"))}</pre></details>
 </footer>
 <script id="lesson" type="application/json">{data}</script>
-<script type="module">{script}</script></html>""".encode()
+<script type="module">{read_asset("web/lesson-file.js")}</script></html>""".encode()
 
 
 def _html(markdown: str) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gcd_core.analysis import classes
+from gcd_core.analysis.names import categories_of
 from gcd_core.export import player
 from gcd_core.export.figures import spaces, style
 from gcd_core.export.figures.spaces import Cloud, StillMap
@@ -48,7 +49,8 @@ def maps(run: Run, epochs: Sequence[float], view: View) -> go.Figure:
     is_lit = np.isin(classes.membership(run)[rows], view.focus) if view.focus else np.ones(len(rows), bool)
     if view.lit is not None:
         is_lit &= np.isin(rows, view.lit)
-    class_of, names = classes.class_of_category(run, run.epochs[-1]), classes.category_names(run)
+    categories = categories_of(run)
+    class_of, names = classes.class_of_category(categories, run.epochs[-1]), categories.names
     shown = [at for at, index in enumerate(class_of) if not view.focus or index in view.focus]
     labels = [names[at] for at in shown] if len(shown) <= _MOST_NAMES else []
 
@@ -74,17 +76,18 @@ def caption(run: Run, epoch: float, scores: Sequence[str]) -> list[str]:
 
 
 def _colouring(run: Run, epoch: float, view: View) -> tuple[np.ndarray, list[tuple[str, str]]]:
-    """Each image's group, and each group's name and colour, as in assets/player/colours.js. Group -1 is the last."""
-    groups, category, names = classes.classes_of(run), run.category_at(epoch), classes.category_names(run)
+    """Each image's group, and each group's name and colour, as in web/player/colours.js. Group -1 is the last."""
+    groups, categories = classes.classes_of(run), categories_of(run)
+    category, names = categories.at(epoch), categories.names
     by_class = style.class_colours(len(groups.names), view.focus)
-    class_of, known = classes.class_of_category(run, run.epochs[-1]), len(run.manifest.known)
+    class_of, known = classes.class_of_category(categories, run.epochs[-1]), categories.known
     spare = len(by_class) + np.cumsum(class_of < 0) - 1
     by_category = [by_class[index] if index >= 0 else shade(at) for index, at in zip(class_of, spare, strict=True)]
 
     if view.colour == "label":
         own = dict(zip(groups.names, by_class, strict=True))
         legend = [(name, own.get(name, colour)) for name, colour in zip(names[:known], by_category, strict=False)]
-        return run.labels, [*legend, ("no label", style.GREY)]
+        return categories.labels, [*legend, ("no label", style.GREY)]
     if view.colour == "truth" and run.has_truth:
         titles = [name if at < groups.known else f"{name} (novel)" for at, name in enumerate(groups.names)]
         return run.truth, [*zip(titles, by_class, strict=True), ("no class", style.GREY)]
@@ -95,7 +98,7 @@ def _colouring(run: Run, epoch: float, view: View) -> tuple[np.ndarray, list[tup
         ]
         return np.where(classes.membership(run) < 0, -1, is_novel), [*kinds, ("no class", style.GREY)]
     if view.colour == "right" and run.has_truth:
-        is_wrong = classes.class_of_category(run, epoch)[category] != run.truth
+        is_wrong = classes.class_of_category(categories, epoch)[category] != run.truth
         legend = [("right", style.PALETTE[4]), ("wrong", style.PALETTE[5]), ("labelled, so not scored", style.GREY)]
         return np.where(run.scored, is_wrong, -1), legend
     if view.colour.startswith("extra:") and (column := view.colour.removeprefix("extra:")) in run.columns:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcd_core.analysis import classes
 from gcd_core.cluster.geometry import even_sample, group_means, normalise
-from gcd_core.export.figures import style
+from gcd_core.export import palette
 from gcd_core.runs import catalog
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import assets, read_arrays
@@ -46,8 +46,13 @@ def for_lab() -> dict[str, Any]:
         "typical": typical(),
         "features": base64.b64encode(features().tobytes()).decode(),
         "scale": float(1 / features().std()),
-        "colours": style.THEME,
+        "colours": palette.for_browser(),
     }
+
+
+def front_door() -> dict[str, Any]:
+    """The front door's picture. `make docs` stores it in assets/demo, so that the first screen has no run to read."""
+    return heaps("Photos of unnamed kinds sorted right: {new:.0%}")
 
 
 def heaps(caption: str) -> dict[str, Any]:
@@ -59,7 +64,7 @@ def heaps(caption: str) -> dict[str, Any]:
     members = (np.flatnonzero(run.truth == index) for index in range(len(run.manifest.classes)))
     rows = np.sort(np.concatenate([own[even_sample(len(own), _PER_HEAP)] for own in members]))
     k, known = len(run.names), run.manifest.old
-    class_of = classes.class_of_category(run, run.epochs[-1])
+    class_of = classes.class_of_prototype(run, run.epochs[-1])
     turn = 2 * np.pi * (2 * (class_of % known) + class_of // known + 0.5) / k  # Known and novel classes alternate.
     circle = np.stack([np.sin(turn), np.cos(turn)], axis=1)
     pulls = np.stack([np.maximum(run.snapshot(frame).dots[rows] / _HALF_WAY, 0) for frame in run.frames]) ** 6.0

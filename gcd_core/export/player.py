@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from gcd_core.analysis import classes
+from gcd_core.analysis.names import categories_of
 from gcd_core.analysis.overview import describe, scores
-from gcd_core.export.figures import style
+from gcd_core.export import palette
 from gcd_core.runs import format as layout
 from gcd_core.runs.reader import Run
 from gcd_core.support.files import read_asset
@@ -29,25 +30,23 @@ HOW_TO_READ = (
     "little. Press Play to watch training. Hover to see an image, drag to lasso, scroll to zoom."
 )
 
-_SCRIPTS = ("dom", "address", "drawing", "data", "colours", "map", "span", "curves", "gallery", "player")
 _MOST_VALUES = 30_000
-_FRAME_STYLE = "width: 100%; height: 860px; border: 0; background: white"
-
-
-def script() -> str:
-    return "\n".join(read_asset(f"player/{name}.js") for name in _SCRIPTS)
-
-
-def stylesheet() -> str:
-    return read_asset("player/player.css")
+_FRAME_STYLE = "width: 100%; height: 860px; border: 0"
 
 
 def map_frames(run: Run, epochs: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-    """Points and prototypes by epoch, within ±1. t-SNE's scale means nothing, so each frame fills the view."""
+    """The points and each category's mark by epoch, within ±1. t-SNE's scale means nothing, so a frame fills the view.
+
+    A mark is at the category's prototype. If the category has none, the mark is amid its images.
+    """
     points, prototypes = (
         np.stack([run.array(layout.snapshot_file(epoch), key) for epoch in epochs])
         for key in ("positions", "prototype_positions")
     )
+    categories = categories_of(run)
+    prototypes, mapped = prototypes[:, categories.prototype], categories.result[run.images["mapped"]]
+    for category in np.intersect1d(np.flatnonzero(categories.prototype < 0), mapped):
+        prototypes[:, category] = np.median(points[:, mapped == category], axis=1)
     low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     reach = np.maximum((high - low).max(axis=2, keepdims=True) / 2, 1e-9)
     return (points - (low + high) / 2) / reach, (prototypes - (low + high) / 2) / reach
@@ -66,7 +65,7 @@ def pack(runs: Mapping[str, Run], span: Sequence[int] = ()) -> bytes:
     """One panel per run: its t-SNE map or, with `span`, those classes in the flat through their prototypes."""
     body = _Body()
     panels = [_panel(title, run, span, body) for title, run in runs.items()]
-    return _framed({"panels": panels, "colours": style.THEME}) + body
+    return _framed({"panels": panels, "colours": palette.for_browser()}) + body
 
 
 def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, Any]:
@@ -81,6 +80,7 @@ def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, 
         points, prototypes = map_frames(run, epochs)
     thumbnails = [run.thumbnails[row] for row in rows] if run.thumbnails else []
     groups, measures = classes.classes_of(run), [run.measures(epoch) for epoch in epochs]
+    categories = categories_of(run)
     extras = {name: pd.factorize(column.iloc[rows], sort=True) for name, column in run.columns.items()}
     return {
         "id": run.manifest.id,
@@ -91,17 +91,18 @@ def _panel(title: str, run: Run, span: Sequence[int], body: _Body) -> dict[str, 
         "dimensions": points.shape[2],
         "hasTruth": run.has_truth,
         "images": run.images["image"].iloc[rows].tolist(),
-        "categories": classes.category_names(run),
-        "knownCategories": len(run.manifest.known),
+        "categories": categories.names,
+        "hasPrototype": (categories.prototype >= 0).tolist(),
+        "knownCategories": categories.known,
         "classes": groups.names,
         "knownClasses": groups.known,
         "samples": {count: groups.sample(count) for count in (3, 10)},
-        "classOf": [classes.class_of_category(run, epoch).tolist() for epoch in epochs],
+        "classOf": [classes.class_of_category(categories, epoch).tolist() for epoch in epochs],
         "curves": {name: [each.get(name) for each in measures] for name in ("all", "old", "new", "nc1")},
         "positions": body.put(points.clip(-1, 1) * 32767),
         "prototypes": body.put(prototypes.clip(-1, 1) * 32767),
-        "category": body.put(np.stack([run.category_at(epoch)[rows] for epoch in epochs])),
-        "label": body.put(run.labels[rows]),
+        "category": body.put(np.stack([categories.at(epoch)[rows] for epoch in epochs])),
+        "label": body.put(categories.labels[rows]),
         "member": body.put(classes.membership(run)[rows]),
         "extras": [
             {"name": name, "values": values.tolist(), "codes": body.put(codes)}
@@ -134,16 +135,13 @@ def standalone(title: str, run: Run, opening: Mapping[str, str] | None = None) -
     page = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{html.escape(title)}</title>
-<style>body {{ max-width: 1200px; margin: 16px auto; padding: 0 16px; font-family: sans-serif; }}
-{stylesheet()}</style>
-<h2>{html.escape(title)}</h2>
+<style>{read_asset("web/player.css")}{read_asset("web/file.css")}</style>
+<h1>{html.escape(title)}</h1>
 <p>{html.escape(describe(run))}</p>
-<div id="player"></div>
-<p><small>{HOW_TO_READ}</small></p>
-<script type="module">{script()}
-const data = Uint8Array.from(atob("{data}"), (character) => character.charCodeAt(0));
-mount({{ data, parentElement: document.getElementById("player") }});
-</script></html>"""
+<main id="player"></main>
+<footer>{HOW_TO_READ}</footer>
+<script id="run" type="text/plain">{data}</script>
+<script type="module">{read_asset("web/player-file.js")}</script></html>"""
     return page.encode()
 
 

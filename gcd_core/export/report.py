@@ -19,7 +19,7 @@ from gcd_core.export.palette import chart_colours
 from gcd_core.review import cards, spot_check
 from gcd_core.review.labels import ReviewState
 from gcd_core.runs.reader import Run
-from gcd_core.support.text import data_url, distinct
+from gcd_core.support.text import data_url, distinct, natural
 
 _PER_SHEET = 24
 _STYLE = """body { max-width: 1100px; margin: 24px auto; padding: 0 16px; font: 15px/1.4 sans-serif; color: #1c2530; }
@@ -53,7 +53,7 @@ def counts(state: ReviewState, check: spot_check.SpotCheck | None) -> pd.DataFra
             key: title if check.batch is None else f"{title}, batch {check.batch}" for key, title in titles.items()
         }
         counted = counted.join(check.counts[list(titles)].rename(columns=titles))
-    return counted.sort_values("category", key=lambda names: names.str.casefold())
+    return counted.sort_values("category", key=lambda names: names.map(natural))
 
 
 def to_html(run: Run, by: str | None = None) -> bytes:

@@ -33,9 +33,12 @@ class Along(NamedTuple):
 def along(sweep: Sweep, name: str, held: Mapping[str, Any]) -> Along:
     rows = tradeoffs.hold(sweep.results, held)
     means = tradeoffs.along(rows, name)
+    scores, last_and_best = style.on_one_axis(
+        [one_setting(sweep, means, name, each) for each in (SERIES, _FINAL_AND_BEST)]
+    )
     return Along(
-        scores=one_setting(sweep, means, name),
-        last_and_best=one_setting(sweep, means, name, _FINAL_AND_BEST).update_xaxes(title=SYMBOLS.get(name, name)),
+        scores=scores,
+        last_and_best=last_and_best.update_xaxes(title=SYMBOLS.get(name, name)),
         effect=tradeoffs.effect(rows[rows[name].notna()], [name]),
         overshoot=tradeoffs.overshoot(means),
         table=tradeoffs.mean_and_sd(means.assign(**held), [name, *held]),

@@ -134,3 +134,8 @@ def _tabular(formats: str, columns: list[list[str]], runs_on: bool) -> str:
 
 
 TABLE_WRITERS = {".csv": to_csv, ".tex": to_latex}
+
+
+def natural(name: str) -> str:
+    """A key for sorting that ignores letter case, and puts "new 2" before "new 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())

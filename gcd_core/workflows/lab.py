@@ -45,7 +45,11 @@ class _Recording(BaseModel):
     rows: _Ids | None
     """Among the bundled photos. Drawn points have none."""
     settings: dict[str, FiniteFloat]
-    changes: list[tuple[float, str, float]]
+    """As they were at the start."""
+    changes: list[tuple[float, str, float, float]]
+    """Each has an epoch, a setting, and that setting's old and new values."""
+    address: str
+    """The part of the lab's address that repeats the training."""
     prototypes: list[list[FiniteFloat]] = Field(min_length=2, max_length=16)
     epochs: list[_Epoch] = Field(min_length=1, max_length=101)
 
@@ -72,12 +76,15 @@ def save(sent: Any, folder: Path) -> None:
         items, settings = _items(recording), _settings(recording)
     except (ValidationError, IndexError) as error:
         raise GCDError("The lab in this page is from another version of the app. Reload it.") from error
-    dataset, prototypes = Dataset(Listing(items), {"data": "lab"}), np.array(recording.prototypes, np.float32)
+    dataset, prototypes = (
+        Dataset(Listing(items), {"data": "lab", "address": recording.address}),
+        np.array(recording.prototypes, np.float32),
+    )
     place = {item.name: at for at, item in enumerate(items)}
     order = [place[item.name] for item in dataset.items]
     known = [recording.classes.index(name) for name in dataset.known]
     notes = [f"Saved from the lab, with an embedding of {prototypes.shape[1]} dimensions."]
-    notes += [f"{name} became {value:g} in epoch {epoch:.1f}." for epoch, name, value in recording.changes]
+    notes += [f"{name} went from {old:g} to {new:g} in epoch {at:.1f}." for at, name, old, new in recording.changes]
     with writer.claim(folder, dataset, settings, {}):
         writer.describe(folder, dataset, settings, "embeddings", notes, silent, {})
         recorder = Recorder(folder, dataset, KEstimate(len(prototypes)))

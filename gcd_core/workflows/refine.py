@@ -22,6 +22,7 @@ from gcd_core.data.planes import Planes
 from gcd_core.data.sequences import find_sequences
 from gcd_core.errors import GCDError
 from gcd_core.learn.backbone.devices import choose_device, explaining_memory
+from gcd_core.learn.backbone.views import CROP
 from gcd_core.learn.encoders import build_encoder
 from gcd_core.learn.fitting import fit_frozen
 from gcd_core.learn.registry import Recipe, resolve
@@ -77,6 +78,7 @@ def _train(run: Run, folder: Path, device: str, progress: Progress) -> None:
         encoder, _ = build_encoder(_training_set(run, labels), recipe.settings, chosen, progress)
         with explaining_memory(chosen):
             encoder.start()
+            progress("Sorting the images again", 0, 1)
             return fit_frozen(encoder, "auto")
 
     before = run.store.model(state.refinement)
@@ -115,4 +117,4 @@ def _original(run: Run, originals: Originals, row: int) -> Image | Planes:
             f"The image {run.images['image'].iat[row]} is not in the cache, and no longer where the run found it. "
             "Say where the images are with `locate`. Answers still spread without that."
         )
-    return images.decode(source, 2 * run.settings["image_size"])
+    return images.decode(source, 2 * round(run.settings["image_size"] / CROP))

@@ -219,3 +219,26 @@ def test_stepping_is_one_entry_and_a_form_is_as_it_was_left(app, page):
     page.get_by_role("link", name="Sort my images").click()
     page.get_by_role("button", name="The same from a terminal").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("--k 7")
+
+
+def test_an_epoch_and_a_focus_never_pass_to_another_run(app, page):
+    page.goto(f"{app}/evolution?epoch=12&focus=7")
+    page.get_by_role("link", name="Compare").click()
+    expect(page.locator(".clock")).to_have_text("Epoch 0 of 24")
+    page.goto(f"{app}/compare?run=demo:photos&with=demo:ncgcd&epoch=20")
+    expect(page.locator(".clock")).to_have_text("Epoch 20 of 24")
+    expect(page.get_by_text("not on offer")).to_have_count(0)
+    page.get_by_role("link", name="Map over time").click()
+    expect(page).to_have_url(re.compile("evolution.*(?=.*epoch=12)(?=.*photos)"))
+    expect(page.get_by_text("not on offer")).to_have_count(0)
+
+
+def test_an_image_leads_to_the_epoch_on_screen(app, page):
+    page.goto(f"{app}/matching")
+    page.locator("[data-image]").first.click()
+    page.get_by_role("link", name="Find it on the map").click()
+    expect(page.locator(".clock")).to_have_text("Epoch 2 of 12")
+    page.goto(f"{app}/compare?run=demo:photos&with=demo:ncgcd&epoch=20&lasso=1.{'_' * 333}w")
+    page.locator(".gallery img").first.click()
+    page.get_by_role("link", name="Find it on the map").click()
+    expect(page.locator(".clock")).to_have_text("Epoch 20 of 24")

@@ -159,7 +159,7 @@ def test_matching(app, page):
     settle(page)
     for mark, heading in ((1, "Cluster as found"), (101, "New prototype"), (1, "Cluster as found")):
         click_mark(page, ".scatterlayer .point", mark)
-        expect(page.get_by_text(f"{heading} 0, prototype last round 1")).to_be_visible()
+        expect(page.get_by_text(f"{heading}: 0 · Previous prototype: 1")).to_be_visible()
     open_tab(page, "Flow and churn")
     expect(page.locator(".legendtext")).to_have_text(["SCM on", "SCM off"])
 

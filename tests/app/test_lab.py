@@ -29,7 +29,7 @@ def test_it_trains_without_the_server_is_steered_restored_and_saved(app, page, h
     sent.clear()
     press(page, "Take one step")
     page.get_by_role("slider", name="α, share pulled").fill("2")
-    expect(page.locator(".round")).to_contain_text(re.compile("Round 2: .* (29|30)% are pulled"))
+    expect(page.locator(".round")).to_contain_text(re.compile("Round 2: (29|30)% of the images are pulled"))
     press(page, "Play")
     expect(page).to_have_url(re.compile(r"(?=.*set=1-0-alpha-0.3)(?=.*at=\d\d)"))  # While it plays.
     page.get_by_role("slider", name="β").fill("5")
@@ -45,6 +45,9 @@ def test_it_trains_without_the_server_is_steered_restored_and_saved(app, page, h
     expect(page.get_by_text("Saved as lab.")).to_be_visible()
     run = Run(home / "lab")
     assert (run.epochs[-1], run.rounds[0], len(run.thumbnails)) == (int(step) // 6, 0, 240)
+    assert (run.settings["alpha"], run.settings["beta"]) == (0.8, 3)
+    assert "alpha went from 0.8 to 0.3 in epoch 0.2." in run.manifest.notes
+    assert run.manifest.origin["address"] == page.evaluate("location.search")
     assert run.summary["all"] == pytest.approx(shown[0][2]["all"])
     assert all(name.split("/")[1].startswith("Carrots") for name in run.index[run.truth == 2])
 
@@ -58,13 +61,28 @@ def test_an_experiment_starts_again_as_its_question_has_it(app, page):
     page.goto(f"{app}/lab?sides=2&set=0-1-k-3&experiment=small-k&guess=1&at=118")
     expect(page.locator(".clock")).to_contain_text("step 118 ")
     press(page, "Play")
-    expect(page.locator(".answer")).to_contain_text("✗ Not this time: K = 4.")
+    expect(page.locator(".answer")).to_contain_text("You predicted “K = 3”, but the outcome is: K = 4.")
     second = page.get_by_role("slider", name="K, categories").last
     second.fill("2")
     expect(page.get_by_role("heading", level=3)).to_have_text(["First side", "Second side"])
-    press(page, "Start again from another seed")
+    press(page, "Start again from a new seed")
     expect(second).to_have_attribute("aria-valuetext", "3")
     expect(page.locator(".answer")).to_have_count(0)
+
+
+def test_a_question_outlasts_a_slider_and_its_numbers_are_those_under_the_pictures(app, page):
+    page.goto(f"{app}/lab?experiment=no-scm")
+    page.get_by_role("slider", name="β").first.fill("0")
+    page.reload()
+    expect(page.locator(".outcome")).to_contain_text("You have changed a setting")
+    expect(page.get_by_role("slider", name="β").first).to_have_attribute("aria-valuetext", "0")
+    before = page.get_by_role("button", name="Take one step").bounding_box()
+    press(page, "SCM off")
+    expect(page.locator(".answer")).to_contain_text("✓ As you predicted: SCM off.")
+    expect(page.get_by_role("slider", name="β").first).to_have_attribute("aria-valuetext", "3")
+    shares = re.findall(r"(\d+%) with", page.locator(".answer").inner_text())
+    expect(page.locator(".round")).to_contain_text([f"On average, {share}" for share in shares])
+    assert page.get_by_role("button", name="Take one step").bounding_box() == before
 
 
 def test_own_data_slow_motion_hidden_controls_and_a_bad_address(app, page, home):
@@ -113,6 +131,11 @@ def test_the_tour_keeps_its_place_in_the_address(app, page):
     expect(page.get_by_role("heading", level=2)).to_have_text(lesson.steps()[4]["title"])
     page.go_back()
     expect(page.get_by_text("120.0° apart")).to_be_visible()
+    page.get_by_label("Part", exact=True).select_option("9")
+    page.get_by_role("slider", name="Training so far").fill("7")
+    page.get_by_role("link", name="Tour", exact=True).click()
+    page.reload()
+    expect(page.get_by_role("slider", name="Training so far")).to_have_value("7")
 
 
 def test_the_lesson_is_one_small_file_that_works_by_keyboard_on_a_dark_phone(page, tmp_path, monkeypatch):

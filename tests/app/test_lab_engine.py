@@ -1,5 +1,7 @@
 """The lab's JavaScript against the Python that it stands for, and what its experiments claim."""
 
+from urllib.parse import urlsplit
+
 import numpy as np
 import pytest
 import torch
@@ -13,14 +15,14 @@ from sklearn.metrics import adjusted_rand_score
 from gcd_core.cluster.geometry import nearest_etf
 from gcd_core.data.dataset import TrainingSet
 from gcd_core.evaluate.measures import accuracy, measure_collapse
-from gcd_core.export import lesson, photos
+from gcd_core.export import photos
 from gcd_core.learn import trainer
 from gcd_core.learn.encoders import VectorEncoder
 from gcd_core.learn.heads import mlp
 from gcd_core.learn.methods.base import Task
 from gcd_core.learn.methods.ncgcd import NCGCD
 from gcd_core.learn.registry import resolve
-from gcd_core.support.files import read_asset
+from tests.support import ROOT
 
 _TRAIN = """([photos, parameters, steps]) => {
   const side = new Side(new Script(photos, parameters), 0);
@@ -39,8 +41,12 @@ _TRAIN = """([photos, parameters, steps]) => {
 
 @pytest.fixture
 def run_js(page):
-    for name in ("lab/maths.js", *lesson.ENGINE, "lab/script.js", "lab/side.js", "lab/experiments.js"):
-        page.add_script_tag(content=read_asset(name))
+    """Evaluates a script in a page that has the lab's source modules in scope."""
+    page.route("http://127.0.0.1/", lambda route: route.fulfill(content_type="text/html", body=""))
+    page.route("**/*.js", lambda route: route.fulfill(path=ROOT / "web" / urlsplit(route.request.url).path[1:]))
+    page.goto("http://127.0.0.1/")
+    for name in ("maths", "clustering", "tsne", "script", "side", "experiments"):
+        page.evaluate("async (path) => void Object.assign(window, await import(path))", f"/lab/{name}.js")
     return page.evaluate
 
 

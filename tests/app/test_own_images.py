@@ -126,6 +126,7 @@ def test_the_whole_job(page, tmp_path):
         upload = shutil.move(later / "may-red0.png", tmp_path)
         page.locator("input[type=file]").set_input_files(upload)
         page.get_by_role("textbox", name="Folder on this computer").fill(str(later))
+        page.keyboard.press("Enter")
         settle(page)
         click(page, "Add the images")
         click(page, "See the categories →", "link")

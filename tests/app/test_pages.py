@@ -16,7 +16,7 @@ from gcd_core.errors import GCDError
 from gcd_core.evaluate.published import CLAIMS
 from gcd_core.support import read_only
 from gcd_core.support.files import ROOTS_VARIABLE, write_json
-from tests.support import QUICK, ROOT, TINY, blobs, python, write_vectors
+from tests.support import QUICK, ROOT, TINY, blobs, python, write_images, write_vectors
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
 RUN_PAGES = sorted(set(PAGES) - {"home", "tour", "lab", "train", "tradeoffs", "papers"})
@@ -226,3 +226,38 @@ def test_viewing_never_imports_torch(home):
     )
     done = python("-c", script)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_first_screen_imports_no_heavy_library():
+    script = (
+        "import sys; from streamlit.testing.v1 import AppTest; import gcd_core.cli\n"
+        f"assert not AppTest.from_file({str(ROOT / 'app.py')!r}, default_timeout=60).run().exception\n"
+        "print(sorted({'scipy', 'sklearn', 'torch', 'gcd_core.api'} & sys.modules.keys()))"
+    )
+    assert python("-c", script).stdout.strip() == "[]"
+
+
+def test_geometry_draws_only_classes_that_have_a_prototype_and_fills_up_to_three():
+    def remark(focus):
+        return show("geometry", run="demo:ncgcd", focus=focus).main.caption[1].value.replace("\\", "")
+
+    assert remark("6,8,4").startswith("Shirt has no prototype")
+    assert remark("6").startswith("To make three classes, the picture adds")
+
+
+def test_every_point_of_the_default_sweep_can_be_trained():
+    for cell in gcd_core.Sweep(ROOT / "assets/demo/sweeps/photos").results["cell"][::4]:
+        app = show("tradeoffs", tab="Old against New", point=cell)
+        assert [button.disabled for button in app.button if button.label == "Train it with maps"] == [False]
+
+
+def test_the_checks_answer_keeps_the_table_and_the_chosen_column(tmp_path):
+    write_images(tmp_path / "frames", lambda colour, number: f"cam{number % 2}/{colour}{number}.png", per_class=2)
+    rows = [f"{path.name},north" for path in (tmp_path / "frames").glob("*/*")]
+    (tmp_path / "sites.csv").write_text("\n".join(["image,site", *rows]))
+    form = {"folder": str(tmp_path / "frames"), "labels": "table", "table": str(tmp_path / "sites.csv")}
+    app = show("train", **form, more="\n".join(f"{name}={value}" for name, value in TINY.items()))
+    next(button for button in app.button if button.label == "Check the images").click().run()
+    next(button for button in app.button if button.label == "Neither").click().run()
+    assert app.session_state["address"].values.items() >= form.items()
+    assert [(metric.label, metric.value) for metric in app.metric[:2]] == [("Images", "8"), ("Unlabelled", "8")]

@@ -22,7 +22,7 @@ from tests.support import QUICK, flags, python, write_images, write_vectors
         (["--method", "ncgcd", "--set", "alfa=1"], "Did you mean alpha?"),
         (["--set", "lr=nan"], "lr=nan is not allowed"),
         (["--set", "lr"], "NAME=VALUE"),
-        (["--set", "blocks=99", "--epochs", "1"], "has only"),
+        ([*flags(QUICK), "--set", "blocks=99"], "has only"),
         (["--method", "magic"], "Choose one of"),
         (["--backbone", "nothing"], "not a known backbone"),
         (["--device", "toaster"], "--device auto"),

@@ -16,11 +16,11 @@ NAMES = ["DNA", "ER", "RNA", "AGP", "Mito", "Bright"]
 
 
 def cell(number, count=5, dtype="u2"):
-    """(channels, 32, 32) All share a bright nucleus. The last channel is dim, with one of three patterns."""
+    """(channels, 32, 32) All share a bright nucleus. The last channel is dim, and stains half, none or all."""
     rng, (y, x) = np.random.default_rng(number), np.mgrid[:32, :32]
     planes = rng.integers(0, 3, (count, 32, 32))
     planes[0] += 240 * ((x - 16) ** 2 + (y - 16) ** 2 < 50)
-    planes[-1] += 20 * [x // 16, y // 16, (x // 8 + y // 8) % 2][number % 3]
+    planes[-1] += 20 * [x // 16, 0, 1][number % 3]
     return planes.astype(dtype)
 
 

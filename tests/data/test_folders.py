@@ -104,8 +104,8 @@ def test_captions_or_class_numbers_do_not_replace_class_folders(table, tmp_path)
     assert any("Not read: 'metadata.csv'" in line for line in Source(data).load().account)
 
 
-@pytest.mark.parametrize("word", ["unknown", "Unsorted", "?", "-1", "NA", "n/a", "to_sort"])
-def test_a_placeholder_is_a_class_with_a_warning_until_it_is_named(word, tmp_path):
+@pytest.mark.parametrize("word", ["other", "Misc", "none"])
+def test_a_vague_name_is_a_class_with_a_warning_until_it_is_named(word, tmp_path):
     data, table = put(tmp_path / "data", "a.png", "b.png"), tmp_path / "labels.csv"
     table.write_text(f"image,label\na.png,fox\nb.png,{word}\n")
     kept, named = Source(data, str(table)).load(), Source(data, str(table), unlabelled=(word,)).load()
@@ -142,7 +142,7 @@ def test_a_run_says_how_it_was_read_and_keeps_the_choices(tmp_path, capsys):
     said = capsys.readouterr().out
     assert "images in 'file' and labels in 'hue'" in said
     assert "Known classes: blue (1), red (1). Unlabelled: 14." in said
-    assert "1 of the 4 rows" in said
+    assert "4 rows found, 3 used" in said
     assert gcd_core.open_run(tmp_path / "b").manifest.fingerprint == run.manifest.fingerprint
 
 

@@ -124,14 +124,13 @@ class Jittered(Pairs):
         (Jittered(), {}, "random transforms"),
         (np.full((4, 3), 1e40), {}, "too large"),
         (np.full((4, 3), np.nan), {}, r"NaN or infinite at \[0, 0\]"),
-        (np.zeros((4, 5, 6, 7)), {}, "1, 3 or 4 channels"),
-        (np.zeros(4), {}, "1, 3 or 4 channels"),
+        (np.zeros(4), {}, "channels first or last"),
         ([np.ones(3), np.ones(4)], {}, "differ in length"),
         (pd.DataFrame({"id": [1, 2], "a": 0.5, "b": 0.2}), {}, "may be an id"),
         ([], {}, "0 rows"),
         (7, {}, "cannot be the data"),
         ("demo", {"labels": [1, 2]}, "no order"),
-        ([Image.new("RGB", (9, 9)), "a.png"], {"labels": ["a", None]}, "1, 3 or 4 channels"),
+        ([Image.new("RGB", (9, 9)), "a.png"], {"labels": ["a", None]}, "channels first or last"),
     ],
 )
 def test_bad_input_is_explained_in_pythons_terms(data, arguments, words):

@@ -77,7 +77,7 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     [
         (CLEAN + "d.jpg,grüner apfel\n", "row 6: 'grüner apfel' differs from 'Grüner Apfel' in row 4"),
         (CLEAN + "d.jpg,apple, red\n", "row 6 has more cells"),
-        (CLEAN.replace("NA", '"NA'), "row 2: the label runs over"),
+        (CLEAN.replace("True", '"True'), "row 2: the label runs over"),
         ("file,colour,shape\nc.jpg,red,round\n", "the label could be in 'colour' or 'shape'"),
         ("c.jpg\nd.jpg\n", "no labels"),
         ("image,label\nx.png,cat\n", "No cell"),

@@ -174,7 +174,7 @@ def test_bad_boxes_are_listed_and_the_rest_go_on(load, tmp_path):
     ("files", "options", "cause"),
     [
         ({"x.json": "{"}, {}, "could not be read"),
-        ({"x.json": {"cats": 3}}, {}, "MegaDetector, COCO"),
+        ({"x.json": {"cats": 3}}, {}, "MegaDetector, SpeciesNet, COCO"),
         ({"x.json": megadetector([{"file": "z.jpg", "detections": [detection(FOX)]}])}, {}, "names none of the images"),
         ({"": None, "a.txt": "7 0.94 12 44 132 37"}, {}, "fractions of the frame"),
         ({"observations.csv": LABELLED["Camtrap DP"]["observations.csv"]}, {}, "media.csv"),

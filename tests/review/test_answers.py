@@ -8,8 +8,9 @@ import pytest
 
 import gcd_core
 from gcd_core import GCDError, Review
-from gcd_core.analysis.classes import category_names
+from gcd_core.analysis.names import LEFT_OUT, categories_of
 from gcd_core.cluster.model import CategoryModel
+from gcd_core.export.maps import View, maps
 from gcd_core.review import cards, edits
 from gcd_core.review.labels import ReviewState
 from tests.support import QUICK, ROOT, blobs, contents
@@ -152,8 +153,14 @@ def test_confirming_a_name_leaves_predict_as_it_was(method):
 def test_the_map_shows_the_names_that_answers_gave(review):
     review.answer({"60": "fox", "90": "fox"})
     review.rename("c0", "hen")
-    names = np.array(category_names(review.run))[review.run.category[review.run.state.rows(["0", "60", "90", "120"])]]
-    assert (names[0], sorted(names[1:3]), names[3]) == ("hen", ["fox", "fox (2)"], result(review)[120])
+    review.answer({"121": "owl"}, exceptions=True)
+    review.exclude(["150"])
+    shown, table = categories_of(review.run), review.run.predictions().set_index("image")
+    on_map = pd.Series(np.array(shown.names)[shown.at(review.run.epochs[-1])], review.run.index)
+    assert on_map.drop("150").to_dict() == table["category"].to_dict()
+    assert (on_map["150"], on_map["121"], shown.prototype[shown.names.index("owl")]) == (LEFT_OUT, "owl", -1)
+    assert sum(name.startswith("fox, prototype ") for name in shown.prototype_names) == 2
+    assert "owl" in [trace.name for trace in maps(review.run, review.run.epochs[-1:], View("category")).data]
 
 
 def test_a_piece_that_refining_cuts_off_keeps_its_name(tmp_path, monkeypatch):
@@ -176,7 +183,7 @@ def test_answers_given_during_a_refinement_and_in_other_tabs_are_kept(review):
     began = threading.Event()
 
     def tab(row):
-        began.wait(60)
+        assert began.wait(60)
         Review(review.run.path).answer({str(row): truth(row)})
 
     with ThreadPoolExecutor(3) as pool:

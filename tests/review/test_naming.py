@@ -115,11 +115,11 @@ def test_the_text_tower(tiny):
 def test_suggestions_and_search_rank_by_the_cosine_with_the_text(tiny, photos, finished_run, tmp_path):
     run = gcd_core.discover(photos, tmp_path / "run", epochs=1, hidden=8, backbone=str(tiny.folder), image_size=32)
     namer, names = Namer(run.path), ["red", "green fox", "blue"]
-    assert namer.suggest([np.arange(3)]) == [[]]
+    assert namer.suggest(np.arange(3)) == []
     namer.keep_list(["red", "", " green  fox", "blue", "blue"])
     fit = unit(run.model.features) @ TextTower(str(tiny.folder))([f"a photo of {name}" for name in names]).T
     assert Namer(run.path).own_list() == names
-    assert namer.suggest([np.array([7])]) == [[names[at] for at in np.argsort(-fit[7])]]
+    assert namer.suggest(np.array([7])) == [names[at] for at in np.argsort(-fit[7])]
     assert namer.search("blue")[0] == fit[:, 2].argmax()
     assert not Namer(finished_run.path).model
 
@@ -129,9 +129,9 @@ def test_a_copy_of_the_lists_model_suggests_from_it(tiny, photos, tmp_path, monk
     listed = naming.name_arrays(str(tiny.folder), ["red", "blue"]) | {"model": np.array("someone/siglip")}
     monkeypatch.setattr(naming, "assets", lambda: tmp_path)
     write_arrays(tmp_path / GENERAL_LIST, listed)
-    assert sorted(*Namer(run.path).suggest([np.arange(3)])) == ["blue", "red"]
+    assert sorted(Namer(run.path).suggest(np.arange(3))) == ["blue", "red"]
     write_arrays(tmp_path / GENERAL_LIST, listed | {"vectors": -listed["vectors"]})
-    assert Namer(run.path).suggest([np.arange(3)]) == [[]]
+    assert Namer(run.path).suggest(np.arange(3)) == []
 
 
 def test_a_model_with_another_tokenizer_is_named_as_the_cause(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gcd_core.data.boxes import camtrap_dp, coco, label_studio, megadetector, native_formats, xml_formats, yolo
+from gcd_core.data.boxes import KNOWN, camtrap_dp, coco, label_studio, megadetector, native_formats, xml_formats, yolo
 from gcd_core.data.boxes.records import BoxFile
 from gcd_core.data.tables import sheets
 from gcd_core.errors import GCDError, explaining
@@ -14,10 +14,6 @@ from gcd_core.support import limits
 from gcd_core.support.files import is_allowed
 
 SUFFIXES = (".txt", ".xml", ".json", ".yaml", ".yml", ".names", ".cache", ".data")
-KNOWN = (
-    "MegaDetector, SpeciesNet, COCO, COCO Camera Traps, YOLO, Pascal VOC, KITTI, Camtrap DP, Label Studio, CVAT, "
-    "labelme, FiftyOne or Datumaro"
-)
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, ZeroDivisionError, RecursionError, OSError)
 
 

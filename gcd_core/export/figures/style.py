@@ -4,14 +4,13 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from gcd_core.export.palette import GREY, GRID, INK, PALETTE, shade
 
 KNOWN, NOVEL = "#0072B2", "#E69F00"
 KINDS = {"known": KNOWN, "novel": NOVEL}
-THEME = {"palette": PALETTE, "grey": GREY, "ink": INK, **KINDS}
-"""For the parts that run in the browser."""
 SCORES = {
     "all": ("All", INK),
     "old": ("Old (known classes)", KNOWN),
@@ -44,6 +43,22 @@ def figure(traces: Sequence[Any] = (), height: int = 360, x: str = "", y: str = 
     base = {"template": _TEMPLATE, "height": height, "margin": {"l": 10, "r": 10, "t": 36, "b": 10}}
     colours = {"paper_bgcolor": "white", "plot_bgcolor": "white"}
     return go.Figure(list(traces), {**base, **colours, "xaxis_title": x, "yaxis_title": y}).update_layout(**layout)
+
+
+def on_one_axis(figures: Sequence[go.Figure]) -> Sequence[go.Figure]:
+    """Give figures that stand side by side the same range of y: one that holds what each of them shows."""
+    low, high = np.inf, -np.inf
+    for each in figures:
+        ends = [each.layout.yaxis.range] if each.layout.yaxis.range else list(map(_reach, each.data))
+        low, high = min([low, *map(min, ends)]), max([high, *map(max, ends)])
+    margin = 0.04 * (high - low) or 1
+    return [each.update_yaxes(range=[low and low - margin, high + margin]) for each in figures]
+
+
+def _reach(trace: Any) -> tuple[float, float]:
+    """Bars stand on zero, and error bars count."""
+    y, error = np.array(trace.y, float), np.array(trace.error_y.array or 0, float)
+    return 0 if trace.type == "bar" else float(np.nanmin(y - error)), float(np.nanmax(y + error))
 
 
 def plain(text: object, most: int = 60) -> str:

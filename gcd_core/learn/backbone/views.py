@@ -58,7 +58,8 @@ class Camera:
         return key + self.rendering.key(deep)
 
     def _load(self, source: images.ImageSource) -> Image.Image:
-        return images.load(source, round(self.size / CROP), self.rendering)
+        """A JPEG decoder's own shrinking blurs, so it leaves at least a halving to the bicubic filter."""
+        return images.load(source, 2 * round(self.size / CROP), self.rendering)
 
     def _crop(self, image: Image.Image, share: float, x: float, y: float, flip: bool) -> np.ndarray:
         if self.framing == "whole":
