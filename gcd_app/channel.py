@@ -14,8 +14,8 @@ _REMEMBERED = 500
 def receive() -> None:
     """Call it on every page and outside any fragment, since a server that was restarted knows none."""
     replies: dict[str, dict[str, Any]] = st.session_state.setdefault("replies", {})
-    sent = list(mount("bridge", {"scheme": site.scheme()}, "bridge", style="", state="sent").get("sent") or [])
-    for message in sent:
+    data = {"scheme": site.scheme(), "pages": list(site.TITLES)}
+    for message in mount("bridge", data, "bridge", style="", state="sent").get("sent") or []:
         if message["id"] not in replies:
             replies[message["id"]] = _reply(message)
     for old in list(replies)[:-_REMEMBERED]:

@@ -42,7 +42,7 @@ ENTRANCES = {
         {"train": "Train", "review": "Review"},
     ),
 }
-_TITLES = {name: title for entrance in ENTRANCES.values() for name, title in entrance.pages.items()}
+TITLES = {name: title for entrance in ENTRANCES.values() for name, title in entrance.pages.items()}
 
 
 def home() -> Path:
@@ -55,7 +55,7 @@ def navigation() -> Any:
     st.set_page_config("GCD Explorer", str(assets() / "icon.svg"), "wide", initial_sidebar_state=230)
     st.session_state["navigated"] = True
     folder = app_home() / "pages"
-    pages = [st.Page(folder / f"{name}.py", title=title, url_path=name) for name, title in _TITLES.items()]
+    pages = [st.Page(folder / f"{name}.py", title=title, url_path=name) for name, title in TITLES.items()]
     return st.navigation([*pages, st.Page(folder / "home.py", title="GCD Explorer", default=True)], position="hidden")
 
 

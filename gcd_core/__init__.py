@@ -6,6 +6,8 @@ Each name is imported when it is first used, so that the app and the command lin
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from gcd_core.support.release import __version__ as __version__
+
 if TYPE_CHECKING:
     from gcd_core.analysis.comparison import Comparison
     from gcd_core.api import add, compare, discover, load_model, open_run, predict, sweep, verdicts

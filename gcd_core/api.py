@@ -58,16 +58,22 @@ def discover(
     on_epoch : callable, optional
         Takes each recorded epoch's measures, as a dict of numbers: a row of `Run.history`.
     labels : sequence of length n, mapping, column name or path of a table, optional
+        A label is a name or a whole number. None, NaN, "" and -1 mean that an image has no label.
     known_classes, split_file, split_seed, labelled_share, hide, hold_out, corrections : optional
-        Which labels training sees, as in docs/interface.md.
+        These choose the labels that training sees, as the flags of `gcd-explorer train` with the same names do.
     model : path, optional
         A .gcd file. The images are sorted into its names, and into new categories where they fit none.
     boxes, box_threshold, confounder : optional
-        A file of boxes to sort instead of the frames, and a column or folder level to ignore, as in docs/objects.md.
+        A file of boxes to sort instead of the frames, their least confidence, and a column or folder level to ignore.
     image_column, label_column, encoding, table_folder, class_level, unlabelled, as_class, channels : optional
-        How a table, a folder tree or an image's channels are read, as in docs/data.md.
+        How a table, a folder tree or an image's channels are read, as in docs/reference/data.md.
     **options
-        Any setting in docs/settings.md, such as `k` or `method`. Write λ as `lambda_`.
+        Any setting in docs/reference/settings.md, such as `k` or `method`. Write λ as `lambda_`.
+
+    Returns
+    -------
+    Run
+        The finished run.
 
     Examples
     --------
@@ -89,15 +95,23 @@ def sweep(
     on_epoch: OnEpoch | None = None,
     **options: Any,
 ) -> Sweep:
-    """Train every combination of some settings with each seed. The other arguments are those of `discover`.
+    """Train every combination of some settings with each seed, as `gcd-explorer sweep` does.
 
     Parameters
     ----------
-    grid : mapping from a setting to the values to try
-        It may also vary the split, by `split_seed`, `known_classes` and `labelled_share`.
+    data, out, progress, **options
+        These are as for `discover`.
+    grid : mapping, optional
+        The values to try for each setting. It may also vary the split, by `split_seed`, `known_classes` and
+        `labelled_share`.
     seeds : iterable of int, default (0, 1, 2)
     on_epoch : callable, optional
-        Its measures also have `cell`, the run's name.
+        It is called as for `discover`, and its measures also have `cell`, the run's name.
+
+    Returns
+    -------
+    Sweep
+        The finished sweep.
 
     Examples
     --------
@@ -128,6 +142,11 @@ def compare(runs: Iterable[Any] | Mapping[str, Any] | Sweep | PathLike, against:
     against : str, optional
         The title of the row that the others are set against. By default it is the first.
 
+    Returns
+    -------
+    Comparison
+        The tables of runs, methods and paired differences.
+
     Examples
     --------
     >>> truth = np.repeat(["ant", "bee", "fly"], 20)
@@ -142,6 +161,15 @@ def compare(runs: Iterable[Any] | Mapping[str, Any] | Sweep | PathLike, against:
 
 def open_run(path: PathLike) -> Run:
     """Open a run folder, finished or not. This needs no torch.
+
+    Parameters
+    ----------
+    path : path
+        A folder that training, `add` or `import` wrote.
+
+    Returns
+    -------
+    Run
 
     Examples
     --------
@@ -160,6 +188,10 @@ def load_model(path: PathLike, *, device: str = "auto", backbone: str = "", weig
     device : "auto", "cpu", "mps", "cuda" or "cuda:N"
     backbone, weights : optional
         The folder or the file, if the run had a local one. A model file holds no path.
+
+    Returns
+    -------
+    Model
 
     Examples
     --------
@@ -224,11 +256,13 @@ def predict(
     method : class or "FILE.py:Class", optional
         The run's method, if it is your own.
     device : "auto", "cpu", "mps", "cuda" or "cuda:N"
+    progress : callable, optional
+        It is called as for `discover`.
 
     Returns
     -------
     DataFrame of m rows, with `image`, `category`, `kind`, `labelled`, `score`, `fits_nothing` and `confidence`
-        Their own columns follow.
+        The images' own columns follow.
 
     Examples
     --------
@@ -262,9 +296,24 @@ def add(
     image_column: str | None = None,
     table_folder: Iterable[str] | str = (),
 ) -> Run:
-    """A new run with the images of `run`, as they are sorted now, and then `images`. Only those are encoded.
+    """Make a new run that has the images of `run`, as they are sorted now, and a batch of new images.
 
-    Each joins a category, or a new one with others that fit none. The arguments are as for `predict` and `discover`.
+    Each new image joins a category, or forms a new category with other images that fit none.
+
+    Parameters
+    ----------
+    run : Run or path
+        A finished run, which is not changed.
+    images : anything that `discover` takes
+    out : path, optional
+        The new run's folder. Without one, the run lasts until Python exits.
+    boxes, box_threshold, table, confounder, method, device, progress, encoding, image_column, table_folder : optional
+        These are as for `predict`.
+
+    Returns
+    -------
+    Run
+        The new run.
 
     Examples
     --------

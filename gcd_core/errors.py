@@ -34,7 +34,7 @@ class ConflictError(GCDError):
 
 
 class BadValueError(GCDError, ValueError):
-    """The same, where scikit-learn's conventions ask for a ValueError."""
+    """A fault in the input, where scikit-learn's conventions ask for a ValueError."""
 
 
 def first_line(error: BaseException) -> str:

@@ -38,18 +38,34 @@ def assert_same_table(found, expected):
     assert (found["score"] - expected["score"]).abs().median() < 0.002
 
 
-@pytest.mark.parametrize(
-    ("name", "data", "settings"),
-    [("unfinished-images", "wide", TINY), ("unfinished-vectors", "clothes.npz", {"k": "auto"})],
-)
-def test_a_stored_unfinished_run_is_finished_from_where_it_stopped(name, data, settings, tmp_path):
-    out = shutil.copytree(STORED / name, tmp_path / name)
+@pytest.mark.parametrize("name", ["auto", "run"])
+def test_a_stored_result_opens_exactly_as_it_was_stored(name):
+    run, table = gcd_core.open_run(STORED / name), pd.read_csv(STORED / name / "predictions.csv")
+    pd.testing.assert_frame_equal(run.predictions(edited=False)[COLUMNS], table, check_dtype=False)
+    assert run.summary.items() >= json.loads((STORED / name / "summary.json").read_text()).items()
+
+
+@pytest.fixture(params=["unfinished-images", "unfinished-vectors"])
+def resumed(request, tmp_path):
+    data, settings = ("wide", TINY) if request.param == "unfinished-images" else ("clothes.npz", {"k": "auto"})
+    out = shutil.copytree(STORED / request.param, tmp_path / request.param)
     assert not gcd_core.open_run(out).finished
     command("train", INPUTS / data, "--out", out, *flags(STORED_SETTINGS | settings))
-    found, expected = pd.read_csv(out / "predictions.csv"), pd.read_csv(EXPECTED / f"{name}.csv")
+    return out
+
+
+def test_a_stored_unfinished_run_keeps_all_its_epochs_and_is_finished(resumed):
+    for path, was in contents(STORED / resumed.name / "epochs").items():
+        assert (resumed / "epochs" / path.name).read_bytes() == was
+    assert gcd_core.open_run(resumed).history["epoch"].tolist() == [0, 1, 2, 3, 4]
+    found, expected = pd.read_csv(resumed / "predictions.csv"), pd.read_csv(EXPECTED / f"{resumed.name}.csv")
     assert found[["image", "labelled"]].equals(expected[["image", "labelled"]])
-    assert (found["category"] == expected["category"]).mean() >= 0.7  # Its later rounds are today's clustering.
-    assert (out / "epochs/00001.npz").read_bytes() == (STORED / name / "epochs/00001.npz").read_bytes()
+
+
+def test_what_is_trained_anew_is_close_to_what_the_release_trained(resumed):
+    """The only comparison that allows a difference: the rounds that are left use the present clustering."""
+    found, expected = pd.read_csv(resumed / "predictions.csv"), pd.read_csv(EXPECTED / f"{resumed.name}.csv")
+    assert (found["category"] == expected["category"]).mean() >= 0.7
 
 
 def test_a_stored_finished_run_is_left_alone_and_predicts_as_it_did(tmp_path, refusal):
@@ -66,12 +82,16 @@ def test_a_stored_finished_run_is_left_alone_and_predicts_as_it_did(tmp_path, re
     assert_same_table(tmp_path / "new.csv", EXPECTED / "more-clothes.csv")
 
 
-def test_a_stored_unfinished_sweep_over_a_setting_that_is_gone_keeps_its_results(tmp_path):
-    out = shutil.copytree(STORED / "unfinished-sweep", tmp_path / "sweep")
-    command("export", out, "--what", "results", "--out", tmp_path / "table.csv")
-    found, expected = pd.read_csv(tmp_path / "table.csv"), pd.read_csv(EXPECTED / "sweep.csv")
-    assert len(found) == len(pd.read_csv(STORED / "unfinished-sweep/results.csv")) > 0
-    np.testing.assert_allclose(found["all"], expected["all"][: len(found)], atol=0.01)
+def test_a_stored_unfinished_sweep_resumes_and_keeps_its_results_exactly(tmp_path):
+    out, before = shutil.copytree(STORED / "unfinished-sweep", tmp_path / "sweep"), STORED / "unfinished-sweep"
+    grid = ["--grid", "novelty=0,3", "--seeds", "0,1"]
+    command("sweep", INPUTS / "clothes.npz", "--out", out, *grid, *flags(STORED_SETTINGS))
+    found, stored = pd.read_csv(out / "results.csv"), pd.read_csv(before / "results.csv")
+    assert found["cell"].tolist() == pd.read_csv(EXPECTED / "sweep.csv")["cell"].tolist()
+    pd.testing.assert_frame_equal(found[stored.columns][: len(stored)], stored, check_dtype=False)
+    for what, rows in (("summary", 2), ("results", 4)):
+        command("export", out, "--what", what, "--out", tmp_path / "table.csv")
+        assert len(pd.read_csv(tmp_path / "table.csv")) == rows
 
 
 def test_the_python_names(photos, benchmark_folder, tmp_path):

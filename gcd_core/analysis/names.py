@@ -58,7 +58,9 @@ def categories_of(run: Run) -> Categories:
     live = np.flatnonzero(state.sizes)
     result = np.where(state.excluded, len(live), np.searchsorted(live, state.assigned))
     of_prototype = majority(found, np.where(state.excluded, -1, result), k) % (len(live) + 1)
-    names = [state.names[index] for index in live] + [LEFT_OUT] * (max(result.max(), of_prototype.max()) == len(live))
+    names = [state.names[index] for index in live]
+    if len(live) in result or len(live) in of_prototype:
+        names.append(LEFT_OUT)
     held = overlap(result, found, (len(names), k)) * (of_prototype == np.arange(len(names))[:, None])
     prototype = np.where(held.any(axis=1), held.argmax(axis=1), -1)
     return Categories(run, names, int((live < state.known).sum()), of_prototype, prototype, result)

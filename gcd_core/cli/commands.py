@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from gcd_core.data.boxes import KNOWN
 from gcd_core.errors import FLAGS, GCDError
 from gcd_core.settings import catalogue, stored
+from gcd_core.support.release import __version__
 
 if TYPE_CHECKING:
     from gcd_core.data.source import Source
@@ -27,6 +28,7 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="gcd-explorer", description="Classify known categories and discover new ones.")
+    parser.add_argument("--version", action="version", version=f"GCD Explorer {__version__}")
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
     def verb(name: str, summary: str, out: str | None = None) -> argparse.ArgumentParser:
@@ -45,7 +47,9 @@ def build_parser() -> argparse.ArgumentParser:
     sweep = verb("sweep", "Train a grid of settings and seeds.", "the sweep folder")
     sweep.add_argument("data", metavar="DATA", help=_DATA)
     sweep.add_argument("--grid", **_REPEATABLE, metavar="NAME=A,B,C", help="values to try; repeatable")
-    sweep.add_argument("--seeds", metavar="A,B,C", help="default: 0,1,2")
+    sweep.add_argument(
+        "--seeds", metavar="A,B,C", help="each combination is trained once with each seed (default: 0,1,2)"
+    )
 
     imports = verb("import", "Make a run from checkpoints, or from per-epoch embeddings.", "the run folder")
     imports.add_argument("files", type=Path, nargs="+", metavar="FILE", help="checkpoints, or one .npz file")
@@ -65,24 +69,30 @@ def build_parser() -> argparse.ArgumentParser:
     add = verb("add", "Make a run with more images, and new categories for those that fit none.", "the new run folder")
     refine = verb("refine", "Sort a run's images again with the answers given in review.")
     for command in (predict, add, refine):
-        command.add_argument("run", type=Path, metavar="RUN")
+        command.add_argument("run", type=Path, metavar="RUN", help="the folder of a finished run")
         command.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
     predict.add_argument("images", type=Path, metavar="IMAGES", help="a folder, one image, or a NumPy file of features")
     add.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="folders, images, or a NumPy file")
     for command in (predict, add):
         command.add_argument("--method", metavar="FILE.py:Class", help="the run's method, if it is your own")
         command.add_argument("--table", metavar="TABLE", help="the images' own columns, such as their site")
-        command.add_argument("--image-column", metavar="COLUMN", help="of that table (default: as for the run)")
-        command.add_argument("--encoding", metavar="NAME", help="of the table and the boxes (default: as for the run)")
         command.add_argument(
-            "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in their paths that IMAGES is"
+            "--image-column",
+            metavar="COLUMN",
+            help="the column of --table that names the images (default: as for the run)",
+        )
+        command.add_argument(
+            "--encoding", metavar="NAME", help="the text encoding of the table and the boxes (default: as for the run)"
+        )
+        command.add_argument(
+            "--table-folder", **_REPEATABLE, metavar="DIR", help="which folder in the table's paths IMAGES stands for"
         )
         _add_objects(command, "where these images have the run's confounder, if under another name")
 
     refine.add_argument("--reviewer", metavar="NAME", help="whose step this is, for undo")
 
     locate = verb("locate", "Tell a run where its images are now.")
-    locate.add_argument("run", type=Path, metavar="RUN")
+    locate.add_argument("run", type=Path, metavar="RUN", help="the run folder")
     locate.add_argument("images", type=Path, metavar="IMAGES", help="a folder that holds them, in any arrangement")
 
     export = verb("export", "Write a table, a figure, a report or the sorted images.", _FORMATS)
@@ -118,7 +128,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     app = verb("app", "Open the explorer in a browser.")
     app.add_argument("--runs", type=Path, default=Path("runs"), metavar="DIR", help="where runs live (default: runs)")
-    app.add_argument("--port", type=int, default=8501, metavar="N")
+    app.add_argument("--port", type=int, default=8501, metavar="N", help="the port to listen on (default: 8501)")
     app.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
     app.add_argument("--allow", type=Path, **_REPEATABLE, metavar="DIR", help="with --host: a folder it may read")
     app.add_argument("--proxy-host", **_REPEATABLE, metavar="NAME", help="the host name of a proxy in front of the app")
@@ -133,7 +143,10 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     group.add_argument("--split-file", metavar="FILE", help="benchmark: the known classes, in a .json or .pkl file")
     group.add_argument("--split-seed", type=int, metavar="N", help="benchmark: draw another split (default: 0)")
     group.add_argument(
-        "--labelled-share", type=float, metavar="SHARE", help="benchmark: of the known classes' images (default: 0.5)"
+        "--labelled-share",
+        type=float,
+        metavar="SHARE",
+        help="benchmark: the share of the known classes' images that keep a label (default: 0.5)",
     )
     group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
     group.add_argument(
@@ -143,10 +156,10 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
 
     group = command.add_argument_group("how the input is read")
     group.add_argument("--image-column", metavar="COLUMN", help="a table's heading, or a position counted from 1")
-    group.add_argument("--label-column", metavar="COLUMN", help="the same, for the labels; 0 for none")
+    group.add_argument("--label-column", metavar="COLUMN", help="the heading or position of the labels; 0 for none")
     group.add_argument("--encoding", metavar="NAME", help="a table's text encoding, such as cp1252 (default: detected)")
     group.add_argument(
-        "--table-folder", **_REPEATABLE, metavar="DIR", help="the folder in a table's paths that DATA is"
+        "--table-folder", **_REPEATABLE, metavar="DIR", help="which folder in a table's paths DATA stands for"
     )
     group.add_argument(
         "--class-level", type=int, metavar="N", help="which folder is the class: 1 the outermost, -1 the innermost"
@@ -156,7 +169,7 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
         "--as-class", **_REPEATABLE, metavar="NAME", help="a placeholder such as 'unknown' that is a class"
     )
     group.add_argument(
-        "--channels", **_REPEATABLE, metavar="A,B,C", help="those that count, by name or by number from 1"
+        "--channels", **_REPEATABLE, metavar="A,B,C", help="the channels to use, by name or by number from 1"
     )
 
 
@@ -164,7 +177,10 @@ def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
     group = command.add_argument_group("objects and sites")
     group.add_argument("--boxes", metavar="FILE", help=f"sort the boxes in this file or folder: {KNOWN}")
     group.add_argument(
-        "--box-threshold", type=float, metavar="C", help="the least confidence (default: the run's or the format's)"
+        "--box-threshold",
+        type=float,
+        metavar="C",
+        help="boxes below this confidence are left out (default: the run's or the format's)",
     )
     group.add_argument("--confounder", metavar="COLUMN", help=of_confounder)
 
@@ -172,17 +188,17 @@ def _add_objects(command: argparse.ArgumentParser, of_confounder: str) -> None:
 def _add_settings(command: argparse.ArgumentParser, trains: bool) -> None:
     group = command.add_argument_group("settings")
     group.add_argument("--k", metavar="N|auto", help="number of categories (default: a benchmark's own, else auto)")
-    group.add_argument("--seed", metavar="N")
+    group.add_argument("--seed", metavar="N", help="fixes the random choices (default: 0)")
     group.add_argument("--device", help="auto, cpu, mps, cuda or cuda:N")
     if trains:
         methods = ", ".join(catalogue.installed())
         group.add_argument("--method", help=f"{methods}, or FILE.py:Class (default: {catalogue.DEFAULT_METHOD})")
         group.add_argument("--preset", metavar="short|paper", help="defaults for short runs, or published settings")
-        group.add_argument("--epochs", metavar="N")
+        group.add_argument("--epochs", metavar="N", help="how many passes over the images to train for")
         group.add_argument(
             "--backbone", metavar="NAME", help="dinov2-small, siglip, dino, dinov2, clip, any name, or A+B"
         )
-        group.add_argument("--image-size", metavar="PX")
+        group.add_argument("--image-size", metavar="PX", help="the side of the square that the backbone sees")
         group.add_argument("--views", metavar="N|fresh", help="cached views per image, or new ones at every step")
     group.add_argument("--set", **_REPEATABLE, metavar="NAME=VALUE", help="any setting; repeatable")
 

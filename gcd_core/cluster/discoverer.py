@@ -30,7 +30,7 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         The number of categories, the known classes included.
     seed : int
     whitening, duplicates, clustering
-        The settings of `auto` that have these names, in docs/settings.md.
+        The settings of `auto` that have these names, in docs/reference/settings.md.
 
     Attributes
     ----------
@@ -66,10 +66,20 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.whitening, self.duplicates, self.clustering = whitening, duplicates, clustering
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Cluster `X`, of shape (n_samples, n_features).
+        """Find the categories of some feature vectors.
 
-        `y`, of shape (n_samples,), holds names or whole numbers, with None, NaN, "" or -1 for no label.
-        `groups`, of the same shape, holds each row's site or batch, whose effect on the features is then removed.
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+        y : array of shape (n_samples,), optional
+            Names or whole numbers, with None, NaN, "" or -1 for no label.
+        groups : array of shape (n_samples,), optional
+            Each row's site or batch. Its effect on the features is removed first.
+
+        Returns
+        -------
+        Discoverer
+            This estimator, fitted.
         """
         vectors = self._checked(X, reset=True)
         given = read_labels([None] * len(vectors) if y is None else y, len(vectors), "y")
@@ -87,13 +97,32 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
-        """`fit`, and return `labels_`."""
+        """Find the categories of some feature vectors, and return them.
+
+        Parameters
+        ----------
+        X, y, groups
+            These are as for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The same as `labels_`.
+        """
         return self.fit(X, y, groups).labels_
 
     def predict(self, X: Any, groups: Any = None) -> np.ndarray:
-        """The categories, of shape (n_queries,), of `X`, (n_queries, n_features), by a vote of the nearest rows.
+        """Give new rows a category, by a vote of the nearest fitted rows.
 
-        If `fit` was given `groups`, give those of these rows too. Without them, the rows count as one new site.
+        Parameters
+        ----------
+        X : array of shape (n_queries, n_features)
+        groups : array of shape (n_queries,), optional
+            The sites of these rows, if `fit` was given sites. Without them, the rows count as one new site.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
         """
         model, vectors = self._fitted(), self._checked(X, reset=False)
         if groups is None and model.site_effects is not None:
@@ -101,7 +130,18 @@ class Discoverer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self._names[model.predict(model.transform([vectors], _sites(groups, vectors)))])
 
     def cut(self, k: int) -> np.ndarray:
-        """Cluster numbers, of shape (n_samples,), when there are `k`. Cuts are nested, and the categories are one."""
+        """Group the fitted rows more coarsely or more finely. The cuts are nested, and one of them is the categories.
+
+        Parameters
+        ----------
+        k : int
+            The number of groups.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Each fitted row's group, as a number.
+        """
         tree = self._fitted().tree
         if not (isinstance(k, Integral) and k >= 1):
             raise BadValueError(f"There is no cut at {k!r}. Give a whole number from 1 to {tree.leaves:,}.")

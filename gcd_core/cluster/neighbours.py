@@ -56,9 +56,13 @@ def vote(queries: np.ndarray, points: np.ndarray, category: np.ndarray) -> np.nd
     """Each query's category by its nearest points. Votes fall steeply with distance, so a point gets its own."""
     nearest, similarity = neighbours(queries, points, VOTERS)
     weights = 1 / np.maximum(1 - similarity.astype(np.float64), 1e-7) ** 2
-    theirs = category[nearest]
-    totals = np.einsum("qij,qj->qi", theirs[:, :, None] == theirs[:, None], weights)
-    return np.asarray(theirs[np.arange(len(theirs)), totals.argmax(axis=1)])
+    return tally(category[nearest], weights)[0]
+
+
+def tally(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The winner of each row of votes, and the winner's total weight. Both arguments are (queries, voters)."""
+    totals = np.einsum("qij,qj->qi", votes[:, :, None] == votes[:, None], weights)
+    return votes[np.arange(len(votes)), totals.argmax(axis=1)], totals.max(axis=1)
 
 
 def _largest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

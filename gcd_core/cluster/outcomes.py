@@ -9,6 +9,15 @@ import numpy as np
 class Readout:
     """What a model makes of all n images at one epoch.
 
+    Parameters
+    ----------
+    embedding : ndarray of shape (n, d)
+        Unit vectors.
+    clusters : ndarray of shape (n,)
+        Ids in `range(k)`, in the method's own numbering.
+    prototypes : ndarray of shape (k, d), optional
+        One unit vector for each id. Without them, the clusters' means stand in.
+
     Examples
     --------
     >>> Readout(embedding=np.eye(3), clusters=np.array([0, 0, 1])).prototypes is None
@@ -16,11 +25,8 @@ class Readout:
     """
 
     embedding: np.ndarray
-    """(n, d) Unit vectors."""
     clusters: np.ndarray
-    """(n,) Ids in `range(k)`, in the method's own numbering."""
     prototypes: np.ndarray | None = None
-    """(k, d) One unit vector per id. Without them, the clusters' means stand in."""
 
 
 @dataclass(frozen=True)

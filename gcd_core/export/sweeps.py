@@ -11,7 +11,7 @@ from gcd_core.errors import GCDError
 from gcd_core.export.figures import charts, style
 from gcd_core.runs.sweep import Sweep
 from gcd_core.settings.schema import SYMBOLS
-from gcd_core.support.text import PAGE_WIDTH, latex_cell, to_csv
+from gcd_core.support.text import PAGE_WIDTH, latex_cell, latex_row, to_csv
 
 SERIES = style.SCORES | {"conflicts": ("Background conflicts", style.PALETTE[2])}
 _FINAL_AND_BEST = {
@@ -116,15 +116,15 @@ def as_latex(table: tradeoffs.PaperTable) -> bytes:
         f"% Accuracy on the unlabelled images (%) at the last epoch, as mean and sd. Seeds: {seeds}.",
         rf"\begin{{tabular}}{{l{'c' * (lead - 1 + table.cells.shape[1])}}}",
         r"\toprule",
-        _row([*[""] * lead, *spans]),
+        latex_row([*[""] * lead, *spans]),
         " ".join(rules),
-        _row([*map(latex_cell, table.labels.columns), *table.cells.columns.get_level_values(1)]),
+        latex_row([*map(latex_cell, table.labels.columns), *table.cells.columns.get_level_values(1)]),
         r"\midrule",
     ]
     for name, cells in table.cells.iterrows():
         pairs = zip((latex_cell(cell or None) for cell in cells), table.best.loc[name], strict=True)
         marked = [rf"\textbf{{{text}}}" if best else text for text, best in pairs]
-        lines.append(_row([*map(latex_cell, table.labels.loc[name]), *marked]))
+        lines.append(latex_row([*map(latex_cell, table.labels.loc[name]), *marked]))
     lines += [r"\bottomrule", r"\end{tabular}"]
     if _characters_across(table) > PAGE_WIDTH:
         lines[1] = r"\resizebox{\linewidth}{!}{" + lines[1]
@@ -135,7 +135,3 @@ def as_latex(table: tradeoffs.PaperTable) -> bytes:
 def _characters_across(table: tradeoffs.PaperTable) -> int:
     columns = [*([name, *table.labels[name]] for name in table.labels), *table.cells.to_numpy().T]
     return sum(max(len(str(cell)) for cell in column) + 3 for column in columns)
-
-
-def _row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"

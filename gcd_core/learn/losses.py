@@ -24,7 +24,17 @@ def other_view(rows: Tensor) -> Tensor:
 
 
 def info_nce(z: Tensor, temperature: float) -> Tensor:
-    """Pick each row's other view out of all other rows. `z` is (2b, d) unit vectors: first views, then second ones.
+    """The contrastive loss that picks each row's other view out of all the other rows.
+
+    Parameters
+    ----------
+    z : Tensor of shape (2b, d)
+        Unit vectors: the first views of b images, and then their second views.
+    temperature : float
+
+    Returns
+    -------
+    scalar Tensor
 
     Examples
     --------
@@ -36,7 +46,19 @@ def info_nce(z: Tensor, temperature: float) -> Tensor:
 
 
 def supervised_contrastive(z: Tensor, labels: Tensor, temperature: float) -> Tensor:
-    """Among labelled rows, pick out those with the same label. `z` is (2b, d), and `labels` (2b,), with -1 for none.
+    """The contrastive loss that picks out, among the labelled rows, those with the same label.
+
+    Parameters
+    ----------
+    z : Tensor of shape (2b, d)
+        Unit vectors: the first views of b images, and then their second views.
+    labels : Tensor of shape (2b,)
+        -1 stands for no label.
+    temperature : float
+
+    Returns
+    -------
+    scalar Tensor
 
     Examples
     --------
@@ -47,7 +69,7 @@ def supervised_contrastive(z: Tensor, labels: Tensor, temperature: float) -> Ten
 
 
 def same_label_contrastive(logits: Tensor, labels: Tensor) -> Tensor:
-    """The same, for any (2b, 2b) similarities over their temperature."""
+    """The supervised contrastive loss, for any (2b, 2b) similarities that have been divided by their temperature."""
     rivals = (labels >= 0) & ~_identity(logits)
     positive = (labels[:, None] == labels) & rivals
     attraction = (logits * positive).sum(dim=1) / positive.sum(dim=1).clamp(min=1)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from gcd_core.cluster.geometry import unit
 from gcd_core.cluster.model import CategoryModel
-from gcd_core.cluster.neighbours import neighbours
+from gcd_core.cluster.neighbours import neighbours, tally
 from gcd_core.cluster.visits import near_copies
 from gcd_core.review.labels import ReviewState
 
@@ -64,11 +64,10 @@ def outvoted(points: np.ndarray, category: np.ndarray, rows: np.ndarray) -> tupl
     weights = others / (others.cumsum(axis=1) + 1)
     weights /= weights.sum(axis=1, keepdims=True)
     theirs = category[nearest]
-    shares = np.einsum("qij,qj->qi", theirs[:, :, None] == theirs[:, None], weights)
+    winner, share = tally(theirs, weights)
     own = (weights * (theirs == category[rows, None])).sum(axis=1)
-    doubtful = (own <= _MOST_FOR_OWN) & (shares.max(axis=1) >= _LEAST_FOR_OTHER)
-    winner = theirs[np.arange(len(rows)), shares.argmax(axis=1)]
-    return rows[doubtful], winner[doubtful], shares.max(axis=1)[doubtful]
+    doubtful = (own <= _MOST_FOR_OWN) & (share >= _LEAST_FOR_OTHER)
+    return rows[doubtful], winner[doubtful], share[doubtful]
 
 
 def rediscovery(hidden: np.ndarray, state: ReviewState) -> pd.DataFrame:

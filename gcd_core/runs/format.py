@@ -51,6 +51,8 @@ class Manifest(BaseModel):
     """`run.json`: what a run was made from, and how."""
 
     format: int = VERSION
+    version: str = ""
+    """Of the release that began the run. Formats 1 to 3 do not say."""
     id: str
     """A digest of the settings, and of the images with their names, labels and truth."""
     settings: dict[str, Any]

@@ -101,13 +101,18 @@ class Run(RunFolder):
         return summary | {key: last[key] for key in ("by_name", "balanced")}
 
     def predictions(self, edited: bool = True) -> pd.DataFrame:
-        """One row per image: `image`, `category`, `kind`, `labelled`, `score`, `confidence` and `checked`.
+        """Each image's category. Until the run has finished, the categories are those of its preview.
 
-        `not sure` and `also called` follow if a reviewer was unsure, or two disagree.
-        Then come a box's `source`, `left`, `top`, `width` and `height`, any `capture_time`, and the user's own columns.
-        With `edited`, it is the current result, with all answers and edits. Rows are sorted by image.
-        For data that was given from Python, they have its order and its index.
-        An unfinished run gives its preview's, with a warning and `attrs["preview"]` set.
+        Parameters
+        ----------
+        edited : bool
+            Whether to apply what was said in review. If false, the result is the model's own.
+
+        Returns
+        -------
+        DataFrame with a row per image
+            The columns are `image`, `category`, `kind`, `labelled`, `score`, `confidence` and `checked`, and then the
+            images' own. Data from Python keeps its order and index.
         """
         if (preview := self.preview) is not None:
             log.warning(f"{self.path} has not finished, so these categories are a preview.")

@@ -28,6 +28,7 @@ from gcd_core.settings.catalogue import MethodInfo
 from gcd_core.settings.schema import Settings
 from gcd_core.support.files import digest, write_bytes, write_json
 from gcd_core.support.progress import Progress
+from gcd_core.support.release import __version__
 
 Methods = Mapping[str, MethodInfo]
 
@@ -74,6 +75,7 @@ def describe(
     """Write the manifest, the table of images and the thumbnails, unless they are there."""
     if not (folder / layout.MANIFEST).exists():
         manifest = layout.Manifest(
+            version=__version__,
             id=run_id(dataset, settings.as_dict()),
             settings=settings.as_dict(),
             chosen=sorted(settings.chosen),

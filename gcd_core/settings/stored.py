@@ -11,6 +11,9 @@ from typing import Any
 from gcd_core.settings.schema import Settings
 from gcd_core.support.files import read_json
 
+RETIRED = ("novelty", "diffusion")
+"""Settings that stored runs have, and no method has any more."""
+
 BEFORE: dict[str, Any] = {
     "framing": "centre",
     "scaling": "bits",

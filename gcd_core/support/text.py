@@ -104,6 +104,10 @@ def latex_cell(cell: object) -> str:
     return "".join(_ESCAPES.get(character, character) for character in _as_text(cell))
 
 
+def latex_row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
 def _as_text(cell: object) -> str:
     if cell is None or cell is pd.NA or cell != cell:
         return "--"
@@ -127,7 +131,7 @@ def _column_groups(widths: list[int]) -> list[list[int]]:
 
 
 def _tabular(formats: str, columns: list[list[str]], runs_on: bool) -> str:
-    header, *rows = [" & ".join(row) + r" \\" for row in zip(*columns, strict=True)] or [""]
+    header, *rows = [latex_row(row) for row in zip(*columns, strict=True)] or [""]
     kind, rule = ("longtable", r"\midrule\endhead") if runs_on else ("tabular", r"\midrule")
     lines = [rf"\begin{{{kind}}}{{{formats}}}", r"\toprule", header, rule, *rows, r"\bottomrule", rf"\end{{{kind}}}"]
     return "\n".join([*lines, ""])

@@ -71,10 +71,19 @@ class Model:
         return f"<Model of {len(self.names)} categories>"
 
     def predict(self, images: Any, progress: Progress = silent) -> pd.DataFrame:
-        """Name m images, which may be anything that `gcd_core.predict` takes.
+        """Name some images.
 
-        The result has m rows, with `image`, `category`, `confidence` and `fits_nothing`. Files are sorted by name, and
-        data in memory keeps its order.
+        Parameters
+        ----------
+        images : anything that `gcd_core.predict` takes
+        progress : callable, optional
+            It is called as for `discover`.
+
+        Returns
+        -------
+        DataFrame with a row per image
+            The columns are `image`, `category`, `confidence` and `fits_nothing`. Files are sorted by name, and data in
+            memory keeps its order.
         """
         dataset, new = self._encoded(images, progress)
         category, confidence, fits_nothing = self._placer(new)
@@ -83,7 +92,19 @@ class Model:
         return _in_order(dataset, columns | {"fits_nothing": fits_nothing | (names == FITS_NOTHING)})
 
     def embed(self, images: Any, progress: Progress = silent) -> np.ndarray:
-        """(m, width) Unit vectors, in the order of `predict`'s rows. An image that could not be read has NaN."""
+        """Turn some images into points of the embedding.
+
+        Parameters
+        ----------
+        images : anything that `gcd_core.predict` takes
+        progress : callable, optional
+            It is called as for `discover`.
+
+        Returns
+        -------
+        ndarray of shape (n_images, width)
+            Unit vectors, in the order of `predict`'s rows. An image that could not be read has NaN.
+        """
         dataset, new = self._encoded(images, progress)
         rows = _in_order(dataset, {"row": np.arange(len(dataset))})["row"].fillna(-1).to_numpy(int)
         return np.where(rows[:, None] >= 0, new.embedding[rows], np.float32("nan"))

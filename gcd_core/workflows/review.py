@@ -70,14 +70,36 @@ class Review:
         return self._run
 
     def ask(self, count: int = 1) -> list[str]:
-        """The names of up to `count` images that are most worth asking about, the best first."""
+        """Choose the images that are most worth asking a person about.
+
+        Parameters
+        ----------
+        count : int
+            The most images to choose.
+
+        Returns
+        -------
+        list of str
+            The names of the images, with the most useful first.
+        """
         state = self.run.state
         return list(state.images[questions.most_useful(self.run.model, state, _whole(count))])
 
     def answer(self, answers: Mapping[Any, Any], *, exceptions: bool = False) -> int:
-        """Give images an existing name, in any letter case, or a new one. Returns how many other images that moved.
+        """Give names to some images. The answers spread to similar images.
 
-        With `exceptions`, a nameless category that they leave stays, and only their close look-alikes follow them.
+        Parameters
+        ----------
+        answers : mapping from image to name
+            A name may be new, or an existing one in any letter case.
+        exceptions : bool
+            If true, a nameless category that the images leave stays as it is, and only their close look-alikes follow
+            them.
+
+        Returns
+        -------
+        int
+            How many other images changed category.
         """
         if not hasattr(answers, "items"):
             raise GCDError("`answer` takes a mapping from image to name, as in answer({'a.jpg': 'red fox'}).")
@@ -94,15 +116,35 @@ class Review:
         return int(self._step("answer", arguments).get("moved", 0)) if named else 0
 
     def not_sure(self, images: Iterable[str] | str) -> None:
-        """Never ask about these again. They keep the model's category."""
+        """Never ask about some images again. They keep the model's category.
+
+        Parameters
+        ----------
+        images : iterable of str
+            Names of images, as in the `image` column of the predictions.
+        """
         self._step("unsure", lambda _: {"images": _listed(images)})
 
     def exclude(self, images: Iterable[str] | str) -> None:
-        """Leave these out of the result. An answer brings one back."""
+        """Leave some images out of the result. An answer brings an image back.
+
+        Parameters
+        ----------
+        images : iterable of str
+            Names of images, as in the `image` column of the predictions.
+        """
         self._step("exclude", lambda _: {"images": _listed(images)})
 
     def rename(self, category: str, name: str) -> None:
-        """Name a whole category. If another has that name, the two are merged."""
+        """Name a whole category. If another category has that name, the two are merged.
+
+        Parameters
+        ----------
+        category : str
+            The category's present name.
+        name : str
+            Its new name.
+        """
 
         def arguments(state: ReviewState) -> Edit:
             index, other = self._id(state, category), state.find(name)
@@ -113,11 +155,28 @@ class Review:
         self._step("rename", arguments)
 
     def merge(self, category: str, into: str) -> None:
-        """The two take the name `into`, unless that is only a number such as "new 3"."""
+        """Join two categories.
+
+        Parameters
+        ----------
+        category, into : str
+            The names of the two categories. The result is called `into`, unless that is only a number such as "new 3".
+        """
         self._step("merge", lambda state: self._merging(state, category, into))
 
     def split(self, category: str) -> str:
-        """Divide a category in two, and return the new part's name. Labelled and checked images stay."""
+        """Divide a category in two. Labelled and checked images stay where they are.
+
+        Parameters
+        ----------
+        category : str
+            The category's name.
+
+        Returns
+        -------
+        str
+            The name of the new part.
+        """
 
         def arguments(state: ReviewState) -> Edit:
             _, leaving = cards.halves(self.run.model, state, self._id(state, category))
@@ -131,13 +190,30 @@ class Review:
         return str(self._step("split", arguments).get("name"))
 
     def cut(self, k: int) -> None:
-        """Cut the run's tree into `k` coarser or finer groups. Named categories keep their names, and stay apart."""
+        """Regroup the images more coarsely or more finely. Named categories keep their names, and stay apart.
+
+        Parameters
+        ----------
+        k : int
+            The number of groups at which to cut the run's tree.
+        """
         self._step("cut", lambda _: {"k": _whole(k)})
 
     def refine(self, device: str = "auto", progress: Progress = silent) -> int:
-        """Sort again, from the cache, with all answers but the latest spot check's. Returns how many moved.
+        """Sort the images again, using all answers except the latest spot check's.
 
         Answers that arrive meanwhile are kept, and spread over the new model.
+
+        Parameters
+        ----------
+        device : "auto", "cpu", "mps", "cuda" or "cuda:N"
+        progress : callable, optional
+            It is called as for `discover`.
+
+        Returns
+        -------
+        int
+            How many images changed category.
         """
         from gcd_core.workflows.refine import retrained
 
@@ -147,18 +223,45 @@ class Review:
         return int(step["moved"])
 
     def undo(self, step: str | None = None) -> None:
-        """Take back this reviewer's last step, or the one with this `id` in `edits.json`. Later steps all stay."""
+        """Take back this reviewer's last step. Later steps by other reviewers all stay.
+
+        Parameters
+        ----------
+        step : str, optional
+            The `id` of another step to take back, from `edits.json`.
+        """
         self._replay(step, undoing=True)
 
     def redo(self, step: str | None = None) -> None:
-        """Make the step that this reviewer undid last again. That is possible until they take another."""
+        """Take an undone step again. That is possible until the reviewer takes a new step.
+
+        Parameters
+        ----------
+        step : str, optional
+            The `id` of the step. By default it is the one that this reviewer undid last.
+        """
         self._replay(step, undoing=False)
 
     def spot_check(self, count: int = 100, seed: int | None = None, *, batch: int | None = None) -> list[str]:
-        """Draw images at random, for `answer`. Small categories and doubtful images get more than their share.
+        """Draw images at random, to be passed to `answer` with their right names.
 
-        With `batch`, the check and its figures are about that one alone: 1 is the first images, 2 those of the first
-        `add`, and so on. Two draws add up, if nothing else was changed between them.
+        Small categories and doubtful images get more than their share. Two draws add up, if nothing else was changed
+        between them.
+
+        Parameters
+        ----------
+        count : int
+            How many images to draw.
+        seed : int, optional
+            Makes the draw repeatable.
+        batch : int, optional
+            Limits the check and its figures to one batch. Batch 1 is the first images, batch 2 those of the first
+            `add`, and so on.
+
+        Returns
+        -------
+        list of str
+            The names of the images.
         """
         batches = self.run.batches
         if batch is not None and batch not in batches:
@@ -180,17 +283,35 @@ class Review:
         return self._step("check", arguments).get("images", []) if is_possible else []
 
     def accuracy(self) -> tuple[float, float, float]:
-        """The share of all images that have the right name now, and its 95% interval, from the spot check alone."""
+        """Estimate from the spot check what share of all images has the right name now.
+
+        Returns
+        -------
+        tuple of three floats
+            The estimate, and the low and high ends of its 95% interval.
+        """
         check = self._check()
         return (1.0, 1.0, 1.0) if check is None else check.accuracy
 
     def unfound(self) -> tuple[float, float]:
-        """The share of the images whose class nobody has named, by the spot check: its estimate and its upper bound."""
+        """Estimate from the spot check what share of the images belongs to classes that nobody has named.
+
+        Returns
+        -------
+        tuple of two floats
+            The estimate and its upper bound.
+        """
         check = self._check()
         return (0.0, 0.0) if check is None else check.unfound
 
     def counts(self) -> pd.DataFrame:
-        """One row per `category`: its `images`, and the `estimate`, `low` and `high` of its true count."""
+        """Count the images in each category, and estimate the true counts from the spot check.
+
+        Returns
+        -------
+        DataFrame with a row per category
+            The columns are `category`, `images`, and the `estimate`, `low` and `high` of the true count.
+        """
         if (check := self._check()) is not None:
             return check.counts.reset_index(drop=True)
         state = self.run.state
@@ -200,22 +321,55 @@ class Review:
         return table[state.sizes > 0].reset_index(drop=True)
 
     def near_misses(self, category: str, count: int = 24) -> list[str]:
-        """The unanswered images outside a category that are most like it, the likest first."""
+        """Find the unanswered images outside a category that are most like it.
+
+        Parameters
+        ----------
+        category : str
+            The category's name.
+        count : int
+            The most images to find.
+
+        Returns
+        -------
+        list of str
+            The names of the images, with the most similar first.
+        """
         state = self.run.state
         return list(state.images[cards.near_misses(self.run.model, state, self._id(state, category), _whole(count))])
 
     def disputes(self) -> pd.DataFrame:
-        """The images that two reviewers have named differently, with both names. One more answer settles each."""
+        """List the images that two reviewers have named differently. One more answer settles each of them.
+
+        Returns
+        -------
+        DataFrame with a row per image
+            It has both names.
+        """
         return disputes.table(self.run.state, self.run.store.disputes()).reset_index(drop=True)
 
     def counts_by(
         self, column: str, *, per: str | None = None, gap: float | None = None, intervals: bool = False
     ) -> pd.DataFrame:
-        """A row for each value of a column or folder level, and a column for each category and for empty frames.
+        """Count each category by one of the user's columns, such as the site.
 
-        `per` is a column to divide by, such as days. With a `gap` in minutes, it counts events: a category's images at
-        one place are one event until a longer pause. With `intervals`, there is a row for each value and category,
-        with its `count`, and the `estimate`, `low` and `high` that the spot check gives.
+        Parameters
+        ----------
+        column : str
+            A column, or a folder level such as "folder 1".
+        per : str, optional
+            A column to divide by, such as days.
+        gap : float, optional
+            Counts events in place of images. A category's images at one place are one event until a pause of more than
+            this many minutes.
+        intervals : bool
+            Estimates the true counts from the spot check.
+
+        Returns
+        -------
+        DataFrame
+            It has a row for each value of the column, and a column for each category and for empty frames. With
+            `intervals`, it has a row for each value and category, with `count`, `estimate`, `low` and `high`.
         """
         return (estimates_by if intervals else counts_by)(self.run, Counting(column, per, gap))
 
@@ -232,11 +386,29 @@ class Review:
         gap: float | None = None,
         intervals: bool = False,
     ) -> int:
-        """Write a .csv, .xlsx, .html, .json, .zip or a folder per category. Returns how many images were missing.
+        """Write the result or the model to a file, or the images to a folder per category.
 
-        A .gcd or an .onnx file gets the model instead.
-        `by` is the column to count by. `subfolders` keeps each image's folders below its category's. `format` is that
-        of a .json: "coco" or "megadetector". `per`, `gap` and `intervals` are those of `counts_by`, for a .csv.
+        Parameters
+        ----------
+        out : path
+            It may end in .csv, .xlsx, .html, .json, .zip, .gcd or .onnx. Any other path becomes a folder.
+        links : bool
+            Fills the folders with symbolic links in place of copies.
+        progress : callable, optional
+            It is called as for `discover`.
+        by : str, optional
+            The column to count by.
+        subfolders : bool
+            Keeps each image's own folders below its category's folder.
+        format : "coco" or "megadetector"
+            The format of a .json file.
+        per, gap, intervals : optional
+            These are as for `counts_by`, and apply to a .csv file.
+
+        Returns
+        -------
+        int
+            How many original images could not be found.
         """
         if (path := Path(out).expanduser()).suffix.lower() in models.SUFFIXES:
             self.run.protect(path)
@@ -246,7 +418,20 @@ class Review:
         return export(self.run, path, choices, progress)
 
     def locate(self, images: PathLike, progress: Progress = silent) -> int:
-        """Say which folder holds the run's images now, under any names. Returns how many are still missing."""
+        """Say where the run's images are now. They may have been renamed.
+
+        Parameters
+        ----------
+        images : path
+            The folder that holds them.
+        progress : callable, optional
+            It is called as for `discover`.
+
+        Returns
+        -------
+        int
+            How many images are still missing.
+        """
         return Originals(self.run).locate(Path(images).expanduser(), progress)
 
     def for_request(self, request: str, seen: int) -> "Review":

@@ -23,10 +23,13 @@ from gcd_core.runs.writer import check_place, check_same_code
 from gcd_core.settings import catalogue, schema, stored
 from gcd_core.support.files import digest, write_json
 from gcd_core.support.progress import OnEpoch, Progress
+from gcd_core.support.release import __version__
 from gcd_core.workflows import train
 
 Split = tuple[tuple[str, Any], ...]
 """The arguments of the benchmark's split that a cell gives."""
+Planned = dict[str, tuple[Split, registry.Recipe]]
+"""What each cell is to train, by the cell's name."""
 Reader = Callable[[Mapping[str, Any]], Dataset]
 """Reads the data, with these arguments of the split in place of its own."""
 
@@ -59,6 +62,7 @@ def run_sweep(
     read: Reader, cells: Sequence[Mapping[str, Any]], folder: Path, progress: Progress, on_epoch: OnEpoch | None = None
 ) -> Sweep:
     """A cell holds settings, and may hold arguments of the split. Only one split's dataset is in memory at a time."""
+    cells, retired = _without_retired(cells, folder)
     resolve_cells(cells)  # A mistyped setting should not wait for the images to be read.
     latest = lru_cache(maxsize=1)(lambda split: read(dict(split)))
     by_split: dict[Split, list[int]] = defaultdict(list)
@@ -82,6 +86,7 @@ def run_sweep(
     with lock:
         _claim(folder, first, read if wanted[0][0] else None)
         planned = _register(folder, checked_split(first.origin), wanted)
+        planned |= _twins(Sweep(folder), planned, retired)
         done = set(Sweep(folder).history["cell"])
     with devices.all_ranks():
         rank, count = devices.rank_and_count()
@@ -103,6 +108,25 @@ def run_sweep(
         if setting not in warned:
             log.warning("Warning: %s", inert_warning(setting))
     return sweep
+
+
+def _without_retired(cells: Sequence[Mapping[str, Any]], folder: Path) -> tuple[list[dict[str, Any]], set[str]]:
+    """The command that began a stored sweep resumes it, even if it names a setting that no method has any more."""
+    stored_cells = Sweep(folder).cells.values() if (folder / SWEEP).exists() else []
+    retired = {name for cell in stored_cells for name in stored.RETIRED if name in cell}
+    for name in sorted(retired & {name for cell in cells for name in cell}):
+        log.warning("Warning: %s is no longer a setting, so it has no effect on the runs that are left.", name)
+    return [{name: value for name, value in cell.items() if name not in retired} for cell in cells], retired
+
+
+def _twins(sweep: Sweep, planned: Planned, retired: set[str]) -> Planned:
+    """The stored cells that differ from a planned one in retired settings alone."""
+
+    def rest(cell: str) -> str:
+        return str({name: value for name, value in sweep.cells[cell].items() if name not in retired})
+
+    plans = {rest(cell): plan for cell, plan in planned.items()} if retired else {}
+    return {cell: plans[rest(cell)] for cell in sweep.cells if cell not in planned and rest(cell) in plans}
 
 
 def idle_settings(wanted: Sequence[registry.Recipe]) -> dict[str, str]:
@@ -159,7 +183,7 @@ def _claim(folder: Path, dataset: Dataset, read: Reader | None) -> None:
     """Start a sweep, or check that the one there is on this data. With `read`, its first split may be another."""
     if not (folder / SWEEP).exists():
         manifest = {"origin": dataset.origin, "fingerprint": dataset.fingerprint, "classes": len(dataset.classes)}
-        write_json(folder / SWEEP, {"format": VERSION, **manifest, "cells": {}})
+        write_json(folder / SWEEP, {"format": VERSION, **manifest, "version": __version__, "cells": {}})
     sweep = Sweep(folder)
     if read is not None and sweep.manifest["fingerprint"] != dataset.fingerprint:
         dataset = read(sweep.split_of())
@@ -170,9 +194,7 @@ def _claim(folder: Path, dataset: Dataset, read: Reader | None) -> None:
     write_json(folder / SWEEP, sweep.manifest | {"origin": dataset.origin})  # The images may have moved.
 
 
-def _register(
-    folder: Path, shared: Mapping[str, Any], wanted: Sequence[tuple[Split, registry.Recipe]]
-) -> dict[str, tuple[Split, registry.Recipe]]:
+def _register(folder: Path, shared: Mapping[str, Any], wanted: Sequence[tuple[Split, registry.Recipe]]) -> Planned:
     """Name each wanted run's cell, adding those that the sweep lacks. `shared` fills in what a split does not say."""
     sweep = Sweep(folder)
     cells, chosen, methods, splits = sweep.cells, sweep.chosen, sweep.methods, sweep.splits

@@ -9,7 +9,7 @@ import gcd_core
 from gcd_core.cli import commands, main
 from gcd_core.data.source import Source
 from gcd_core.learn.registry import resolve
-from tests.support import QUICK, flags, python, write_images, write_vectors
+from tests.support import QUICK, ROOT, flags, python, write_images, write_vectors
 
 
 @pytest.mark.parametrize(
@@ -124,3 +124,11 @@ def test_extreme_numbers_in_a_file_get_one_line(tmp_path, refusal):
     for arrays, words in (({"labels": [np.inf, 1]}, "infinite"), ({"features": np.eye(2) * 1e40}, "too large")):
         np.savez(tmp_path / "data.npz", **{"features": np.eye(2), **arrays})
         assert words in refusal("train", tmp_path / "data.npz", "--out", tmp_path / "run")
+
+
+def test_the_command_a_new_run_and_the_changelog_state_one_version(finished_run, capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    version = finished_run.manifest.version
+    assert capsys.readouterr().out == f"GCD Explorer {version}\n"
+    assert (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split("\n## ")[1].split()[0] == version

@@ -73,7 +73,7 @@ export function matchIds(from, to, size) {
 }
 
 /** Each row's column in the matching with the greatest total. Rows join one at a time, along the chain of swaps that gains most. */
-function bestMatch(table) {
+export function bestMatch(table) {
   const owner = table.map(() => -1);
   table.forEach((row, newcomer) => {
     const gain = [...row];

@@ -77,7 +77,8 @@ class Player {
     this.select(run, checked("lasso", lasso, readPoints(bits ?? "", run.size)) ?? []);
     this.marked = !lead.span && checked("point", point, lead.images.includes(point)) ? point : null;
     this.fault.hidden = !faults.length;
-    this.fault.textContent = `The address asks for ${faults.join(" and ")}, which is not on offer here.`;
+    if (faults.length)
+      this.fault.textContent = `The address asks for ${faults.join(" and ")}, which is not on offer here.`;
   }
 
   /** `time` counts stops, fractions included. */

@@ -19,7 +19,17 @@ from gcd_core.settings.schema import TrainedSettings
 
 @dataclass(frozen=True)
 class Task:
-    """What a method is told about n images. It has no truth.
+    """What a method is told about n images. It holds no true class of an unlabelled image.
+
+    Parameters
+    ----------
+    labels : ndarray of shape (n,)
+        Class ids from 0, and -1 for an unlabelled image.
+    k : int
+        The number of categories. The property `known` is the number of known classes.
+    width : int
+        The width of the backbone's features.
+    backbone_trains : bool
 
     Examples
     --------
@@ -28,10 +38,8 @@ class Task:
     """
 
     labels: np.ndarray
-    """(n,) Class ids from 0, and -1 for an unlabelled image."""
     k: int
     width: int
-    """Of the backbone's features."""
     backbone_trains: bool
 
     @property
@@ -50,6 +58,21 @@ def no_patches() -> Tensor:
 class Batch:
     """The first views of b images, then their second views. There is no field for an unlabelled image's class.
 
+    Parameters
+    ----------
+    ids : Tensor of shape (2b,)
+        The images' rows.
+    features : Tensor of shape (2b, width)
+    labels : Tensor of shape (2b,)
+        -1 stands for no label.
+    epoch : int
+        The epochs completed before this one.
+    patches : callable
+        It returns a Tensor of shape (2b, patches, width): the patch tokens that enter the last block, each one
+        standardised. It needs a ViT whose last block trains.
+    third : Tensor of shape (b, width), or None
+        The features of ClearGCD's patched views.
+
     Examples
     --------
     >>> batch = Batch(torch.tensor([4, 7, 4, 7]), torch.ones(4, 16), torch.tensor([0, -1, 0, -1]), epoch=0)
@@ -58,23 +81,24 @@ class Batch:
     """
 
     ids: Tensor
-    """(2b,) The images' rows."""
     features: Tensor
-    """(2b, width)"""
     labels: Tensor
-    """(2b,) -1 for none."""
     epoch: int
-    """Epochs completed before this one."""
     patches: Callable[[], Tensor] = no_patches
-    """Gives (2b, patches, width): the patch tokens that enter the last block, row by row, each one standardised."""
     third: Tensor | None = None
-    """(b, width) SVA's views, where they are added to the other two."""
 
 
 class Method(nn.Module):
     """A way to find categories: its settings, losses and read-out. See examples/my_method.py.
 
-    All that must survive an interruption is a parameter or a buffer. `features` are (rows, width) throughout.
+    All that must survive an interruption is a parameter or a buffer. Set `title` to the method's name in pages and
+    tables, and `rule` to a few words on how it predicts.
+
+    Parameters
+    ----------
+    task : Task
+    settings : Method.Settings
+        A subclass adds annotated fields to a nested class `Settings`, as in pydantic.
 
     Examples
     --------
@@ -107,11 +131,31 @@ class Method(nn.Module):
         """Measures of the method's own, recorded with the epoch."""
 
     def embed(self, features: Tensor) -> Tensor:
-        """Unit vectors: the space that the pages show."""
+        """Map the backbone's features into the space that the pages show.
+
+        Parameters
+        ----------
+        features : Tensor of shape (n, width)
+
+        Returns
+        -------
+        Tensor of shape (n, d)
+            Unit vectors.
+        """
         return F.normalize(features)
 
     def augment(self, image: Image) -> Image:
-        """Change a training view, which has been cropped and perhaps flipped. The clean view never comes here."""
+        """Change a training view. The clean view, which is used for evaluation, never comes here.
+
+        Parameters
+        ----------
+        image : PIL image
+            A view that has been cropped and perhaps flipped.
+
+        Returns
+        -------
+        PIL image
+        """
         return image
 
     @property
@@ -120,18 +164,56 @@ class Method(nn.Module):
         return None if type(self).augment is Method.augment else self.augment
 
     def observe(self, epoch: int, features: Tensor) -> Round | None:
-        """See every image's clean view after `epoch` epochs, starting at 0, and prepare for the next."""
+        """Look at all images between two epochs, and prepare for the next.
+
+        Parameters
+        ----------
+        epoch : int
+            The epochs completed, starting at 0.
+        features : Tensor of shape (n, width)
+            Those of every image's clean view.
+
+        Returns
+        -------
+        None
+            NC-GCD returns its clustering round, if it held one.
+        """
         return None
 
     def refresh(self, features: Tensor) -> None:
-        """Take the place of `observe` for a frame within an epoch. It is called on a copy, which then reads out."""
+        """Take the place of `observe` for a snapshot within an epoch. It is called on a copy, which then reads out.
+
+        Parameters
+        ----------
+        features : Tensor of shape (n, width)
+        """
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The objective, as weighted terms that add up to it."""
+        """Compute the objective for one step.
+
+        Parameters
+        ----------
+        batch : Batch
+
+        Returns
+        -------
+        dict from str to a scalar Tensor
+            The weighted terms, which add up to the objective. Each is logged under its name.
+        """
         raise GCDError(f"{type(self).__name__} has nothing to train on. Give it a method named `losses`.")
 
     def read_out(self, features: Tensor) -> Readout:
-        """Predict, just after `observe`. This never changes what is learned."""
+        """Predict for all images, just after `observe`. This never changes what is learned.
+
+        Parameters
+        ----------
+        features : Tensor of shape (n, width)
+
+        Returns
+        -------
+        Readout
+            By default, its clusters come from semi-supervised k-means.
+        """
         z = to_numpy(self.embed_all(features))
         return Readout(z, semi_supervised_kmeans(z, self.task.labels, self.task.k, self.settings.seed))
 
@@ -140,7 +222,17 @@ class Method(nn.Module):
         return None
 
     def probabilities(self, features: Tensor) -> Tensor | None:
-        """Class probabilities, for a method that has a classifier."""
+        """Give class probabilities, which `predict` and the Shortcuts page then use.
+
+        Parameters
+        ----------
+        features : Tensor of shape (n, width)
+
+        Returns
+        -------
+        Tensor of shape (n, k), or None
+            A method with no classifier returns None.
+        """
         return None
 
     def category_model(self, category: np.ndarray, embedding: np.ndarray, features: np.ndarray) -> CategoryModel:

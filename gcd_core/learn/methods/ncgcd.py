@@ -24,6 +24,11 @@ from gcd_core.settings.schema import Epochs, Share, Weight
 class NCGCD(CMS):
     """NC-GCD: CMS's losses, with alignment to fixed simplex prototypes. Subclass it to change a part.
 
+    Parameters
+    ----------
+    task, settings
+        These are as for `Method`.
+
     Examples
     --------
     >>> discover(features, labels=labels, k=3, epochs=1, method=NCGCD).summary["method"]

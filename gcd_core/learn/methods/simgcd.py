@@ -19,6 +19,11 @@ from gcd_core.settings.schema import PAPER_TRAINING, Epochs, Temperature, Weight
 class SimGCD(Method):
     """SimGCD: a cosine classifier that learns by self-distillation. Subclass it to change a part.
 
+    Parameters
+    ----------
+    task, settings
+        These are as for `Method`.
+
     Examples
     --------
     >>> discover(features, labels=labels, k=3, epochs=1, method=SimGCD).summary["method"]
