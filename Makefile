@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS ?= .venv/tools
 
-.PHONY: run test test-slow test-tools gpu lint web docs demo
+.PHONY: run test test-slow test-tools gpu lint web generated docs demo
 
 run: .venv/app
 	$(BIN)/streamlit run app.py
@@ -30,8 +30,11 @@ lint: .venv/dev web/node_modules
 web: web/node_modules
 	cd web && npm run --silent build
 
-docs: .venv/app
-	$(BIN)/python -m docs.generate
+generated: .venv/dev
+	$(BIN)/python -m docs.scripts.generate
+
+docs: .venv/dev web/node_modules
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 demo: .venv/app
 	$(BIN)/python -m benchmarks.bundle

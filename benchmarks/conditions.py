@@ -1,4 +1,4 @@
-"""The conditions under which people's collections come. docs/results.md defines them."""
+"""The conditions under which people's collections come. docs/explanation/results.md defines them."""
 
 from typing import NamedTuple
 

@@ -248,7 +248,7 @@ def predict(
     run : Run or path
     images : anything that `discover` takes, such as features of shape (m, width)
     boxes, box_threshold, encoding, image_column, table_folder : optional
-        As for `discover`. The threshold, the encoding and the column are the run's own unless they are given.
+        These are as for `discover`. The threshold, the encoding and the column are the run's own unless they are given.
     table : path, optional
         A table of the images' own columns, such as their site. It gives no labels.
     confounder : str, optional

@@ -17,7 +17,9 @@ _on_command_line = ContextVar("on_command_line", default=False)
 
 
 class GCDError(Exception):
-    """Something the user can put right. The message is one line: the cause, then the fix.
+    """A fault in a file, a label, a setting or a step. The message is one line: the cause, then the fix.
+
+    Malformed arrays that are given to the `Discoverer` raise scikit-learn's `ValueError` instead.
 
     Examples
     --------

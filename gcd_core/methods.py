@@ -1,4 +1,4 @@
-"""What a method of your own is built from. Importing this loads torch. See docs/own-method.md."""
+"""What a method of your own is built from. Importing this loads torch. See docs/how-to/own-method.md."""
 
 from gcd_core.cluster.outcomes import Readout
 from gcd_core.learn.losses import info_nce, supervised_contrastive

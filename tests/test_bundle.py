@@ -36,7 +36,6 @@ def test_training_on_the_demo_photos_features_raises_new_and_tightens_the_classe
     np.savez(tmp_path / "photos.npz", **{**stored, "features": stored["features"].astype(np.float32)})
     history = gcd_core.sweep(tmp_path / "photos.npz", method="ncgcd", clustering="ward", epochs=12).history
     means = history.groupby("epoch")[["new", "nc1"]].mean()
-    print(means)
     assert means.at[12, "new"] > means.at[0, "new"] + 0.05
     assert means.at[12, "nc1"] < means.at[0, "nc1"] / 2
 
@@ -44,7 +43,7 @@ def test_training_on_the_demo_photos_features_raises_new_and_tightens_the_classe
 def test_the_front_doors_picture_is_of_the_bundled_run():
     stored, made = read_json(DEMO / "front-door.json"), photos.front_door()
     np.testing.assert_allclose(stored.pop("places"), made.pop("places"), atol=2e-3)
-    assert stored == made, "Run `make docs`."
+    assert stored == made, "Run `make generated`."
 
 
 def test_the_sweeps_hold_only_tables_and_no_path():

@@ -1,6 +1,6 @@
 """Why a class fails: what became of it and when, and whether the features, the clustering or K is to blame.
 
-All of it reads the truth, so it explains a run and never steers one. docs/methods.md gives the rules.
+All of it reads the truth, so it explains a run and never steers one. docs/explanation/measures.md gives the rules.
 """
 
 from dataclasses import dataclass

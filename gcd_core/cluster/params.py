@@ -98,7 +98,7 @@ CONFIDENCE = (-4.09, 10.71, 1.64, 2.34, -3.92, 1.39, 0.39, -0.68, 1.39, 0.42, -0
 
 
 class Params(BaseModel):
-    """docs/settings.md says what each does."""
+    """docs/reference/settings.md says what each does."""
 
     k: int | Literal["auto"] = "auto"
     seed: int = Field(default=0, ge=0)

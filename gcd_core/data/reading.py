@@ -42,7 +42,7 @@ _BATCH = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """Each choice settles what a table or a folder tree leaves open. See docs/data.md."""
+    """Each choice settles what a table or a folder tree leaves open. See docs/reference/data.md."""
 
     image_column: str | None = None
     label_column: str | None = None

@@ -17,7 +17,7 @@ from gcd_core.support import limits
 from gcd_core.support.labels import is_placeholder, more_placeholders, tidy_name
 
 Edit = dict[str, Any]
-"""`id`, `action` and its arguments. docs/run-folder.md lists them."""
+"""`id`, `action` and its arguments. docs/reference/run-folder.md lists them."""
 Models = Callable[[str], CategoryModel]
 """Gives a refinement's model, or the run's own for ""."""
 

@@ -1,4 +1,4 @@
-"""The files of a run folder, and what training hands over to be written in them. See docs/run-folder.md."""
+"""The files of a run folder, and what training hands over to be written in them. See docs/reference/run-folder.md."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -37,7 +37,7 @@ class Run(RunFolder):
     ----------
     path : Path
     settings, summary : dict
-        What it was trained with, and K with the last epoch's measures. docs/run-folder.md lists the keys.
+        The settings that it was made with, and K with the last epoch's measures. See docs/reference/run-folder.md.
     finished : bool
     history : DataFrame
         One row per recorded epoch: accuracy, collapse measures and loss terms.

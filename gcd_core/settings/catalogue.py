@@ -1,6 +1,6 @@
 """What can be said of a method without importing it, and so without torch.
 
-`methods.json` is generated from our methods' files by `make docs`. A run or sweep stores the entry of any other.
+`methods.json` is generated from our methods' files by `make generated`. A run or sweep stores the entry of any other.
 """
 
 from collections.abc import Mapping

@@ -17,7 +17,7 @@ REVISIONS = {
     "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
-"""The commits that docs/results.md measured. Any other model is taken at its latest."""
+"""The commits that docs/explanation/results.md measured. Any other model is taken at its latest."""
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 

@@ -1,4 +1,4 @@
-"""Make a run from other code's checkpoints or per-epoch embeddings. See docs/importing.md."""
+"""Make a run from other code's checkpoints or per-epoch embeddings. See docs/how-to/import.md."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A person's review of a run, step by step. It is the only writer of labels, for the app too. See docs/review.md."""
+"""A person's review of a run, step by step. It is the only writer of labels, for the app too. See docs/how-to/review.md."""
 
 import os
 import uuid
@@ -33,7 +33,9 @@ _REQUESTS = 1_000
 
 
 class Review:
-    """Ask, answer, check and export. Every step is on disk when its call returns, and can be undone.
+    """A person's review of a run: ask, answer, check and export.
+
+    Every step is on disk when its call returns, and can be undone.
 
     Parameters
     ----------
@@ -41,6 +43,11 @@ class Review:
     reviewer : str, optional
         A name under which `undo` and `redo` reach only this person's steps, on any day. Without one, they reach the
         steps made through this object, and then those that the run had when it was opened.
+
+    Attributes
+    ----------
+    run : Run
+        Its `predictions()` are the current result.
 
     Examples
     --------

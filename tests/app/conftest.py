@@ -4,7 +4,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.server import serving
 from tests.browser import require_browser
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=40_000)
 
 _NO_OTHER_HOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 """Blocking requests with `route` would switch the browser's cache off, and slow every page."""

@@ -157,7 +157,8 @@ def _attach(
     extras = {at: name for at, name in enumerate(sheet.header) if name and at not in (images.at, *labels.columns)}
     width = max(len(sheet.header), images.at + 1, *(at + 1 for at in labels.columns))
     folder = "" if images.folder_at is None else f" below {sheet.title(images.folder_at)}"
-    listing.account.append(f"Labels: {file.name}, with images in {images.title}{folder} and labels in {labels.title}.")
+    kind, held = ("Labels", f"labels in {labels.title}") if labels.columns else ("Table", "no labels")
+    listing.account.append(f"{kind}: {file.name}, with images in {images.title}{folder} and {held}.")
     said: dict[str, tuple[Item, set[str]]] = {}
     spellings: dict[str, tuple[int, str]] = {}
     authors, doubted = Authors.of(sheet, labels.columns[0] if labels.columns else -1), Counter[int]()

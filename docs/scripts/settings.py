@@ -1,35 +1,26 @@
-"""Generate the catalogue of methods and the manual's settings page from the methods' files: `make docs`."""
+"""The reference of the settings, from the methods' files."""
 
-import json
-from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from gcd_core.export import photos
-from gcd_core.learn.registry import BUILT_IN, describe
+from gcd_core.learn.registry import BUILT_IN
 from gcd_core.settings import catalogue
 from gcd_core.settings.schema import TrainedSettings
-from gcd_core.support.files import assets
 
 _INTRODUCTION = """# Settings
 
-<!-- Generated from the methods' files by `make docs`. -->
+Give a setting as `--set NAME=VALUE` on the command line, or as a keyword argument of `discover`. The
+[glossary](../glossary.md) explains the terms.
 
-Give any of these as `--set NAME=VALUE`, or as a keyword to `discover`. A value comes from the method's default, then
-from what the data implies (a benchmark's K, the demo's 112 px), then from the preset, then from you. A run stores the
-result, and keeps it if a default changes later.
+A setting starts at the method's default. The data can change it, as when a benchmark gives K, then the preset can, and
+then you can. A run stores the result, so a later change of a default does not affect that run.
 
-The defaults were chosen for short runs on cached views. `--preset paper` gives the published settings, shown where
-they differ. Those that the papers vary by dataset (`epsilon`, `delta`, and CMS's `lr` and `tau_unsupervised`) are
-CUB's. `auto` has no paper.
+The defaults were chosen for short runs on cached views. `--preset paper` gives the published settings, and the column
+*Paper* shows them where they differ. The papers vary `epsilon`, `delta`, and CMS's `lr` and `tau_unsupervised` by data
+set, and the preset has their values for CUB. The default method, `auto`, has no paper.
 """
 
 
-def catalogue_text() -> str:
-    entries = {name: describe(name, method).model_dump(exclude={"code"}) for name, method in BUILT_IN.items()}
-    return json.dumps(entries, indent=1, ensure_ascii=False) + "\n"
-
-
-def settings_page() -> str:
+def page() -> str:
     """One table for each set of methods that share settings. ClearGCD's α is not NC-GCD's, so it has its own row."""
     sharing: dict[tuple[str, str], list[str]] = {}
     for name, method in BUILT_IN.items():
@@ -76,9 +67,3 @@ def _values(of_method: dict[str, Any]) -> str:
 
 def _listed(names: Any) -> str:
     return ", ".join(f"`{name}`" for name in names)
-
-
-if __name__ == "__main__":
-    catalogue.FILE.write_text(catalogue_text(), encoding="utf-8")
-    (assets() / "demo/front-door.json").write_text(json.dumps(photos.front_door(), separators=(",", ":")), "utf-8")
-    Path("docs/settings.md").write_text(settings_page(), encoding="utf-8")
