@@ -1,8 +1,7 @@
-"""How fast the app answers in Chromium: starting, changing page, playing, and the lab."""
+"""How fast the app answers in Chromium: changing page, playing, and the lab."""
 
 import os
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -100,12 +99,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        began = time.perf_counter()
         with serving(options.out.absolute()) as app:
-            page.goto(app)
-            page.wait_for_selector(".heaps canvas")
-            rows["From launch to the first screen"] = f"{time.perf_counter() - began:.1f} s"
-
             page.goto(f"{app}/evolution?run=points&colour=truth")
             page.get_by_role("button", name="Play", exact=True).click()  # It plays for one second.
             rows["Playing 20,000 points"] = f"{page.evaluate(_FRAMES):.0f} frames/s"

@@ -62,7 +62,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_code_names_only_pages_that_exist():
-    sources = [path for folder in ("gcd_core", "gcd_app", "pages", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    sources = [
+        path for folder in ("gcd_core", "gcd_app", "pages", "benchmarks") for path in (ROOT / folder).rglob("*.py")
+    ]
     named = {name for path in sources for name in re.findall(r"docs/[\w/-]+\.md", path.read_text(encoding="utf-8"))}
     assert named and [name for name in named if not (ROOT / name).is_file()] == []
 

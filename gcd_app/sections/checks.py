@@ -100,7 +100,7 @@ def _confounds(run: Run) -> None:
         return
     for name, value in library.derived(columns.followed, run).items():
         st.markdown(plain(f"The categories follow “{name}”: agreement {value:.2f}, where 0 is chance and 1 the same."))
-    suspect = library.derived(lambda run: issues.confounds(run.columns[columns.of_places(run)], run.state), run)
+    suspect = library.derived(lambda run: columns.confounds(run.columns[columns.of_places(run)], run.state), run)
     if suspect.empty:
         st.caption("No category is made up of one value of a column or a folder.")
         return

@@ -10,6 +10,7 @@ from gcd_core.data import columns, headings
 from gcd_core.data.boxes.listing import NO_CLASS
 from gcd_core.data.reading import DETECTED, DETECTOR_CONFIDENCE, DISPUTED, says_nothing
 from gcd_core.errors import option
+from gcd_core.review.labels import ReviewState
 from gcd_core.runs.reader import Run
 from gcd_core.support.labels import folded
 
@@ -19,6 +20,8 @@ NOT_GIVEN = "(not given)"
 FOLLOWS = 0.25
 """The agreement from which the categories are said to follow a column. Chance gives 0, and a perfect match 1."""
 _SAMPLE, _FEWEST = 20_000, 20
+_DOMINANT = 0.9
+_SMALLEST = 5
 FRAME_STATES = {"empty": "empty frames", "failed": "failed frames", "unlisted": "frames without boxes"}
 
 
@@ -83,6 +86,24 @@ def followed(run: Run) -> dict[str, float]:
         if len(own) >= _FEWEST:
             found[name] = agreement(state.category[own], ids[own])
     return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name] >= FOLLOWS}
+
+
+def confounds(extras: pd.DataFrame, state: ReviewState) -> pd.DataFrame:
+    """Categories in which nearly every image has one value of a column, though under half of the others do."""
+    rows = []
+    for column in extras:
+        filled = (extras[column] != "").to_numpy() & (state.category >= 0)
+        values, category = extras[column][filled], state.category[filled]
+        totals = values.value_counts()
+        for index, inside in values.groupby(category):
+            counts = inside.value_counts()
+            value, count = counts.index[0], counts.iloc[0]
+            elsewhere = (totals[value] - count) / max(1, len(values) - len(inside))
+            enough = len(inside) >= max(_SMALLEST, state.sizes[index] / 2) and len(inside) < len(values)
+            if enough and count / len(inside) >= _DOMINANT and elsewhere < 0.5:
+                shares = round(100 * count / len(inside)), round(100 * elsewhere)
+                rows.append((state.names[index], column, value, *shares))
+    return pd.DataFrame(rows, columns=["category", "column", "value", "inside (%)", "elsewhere (%)"])
 
 
 def _restates_class(run: Run, name: str) -> bool:

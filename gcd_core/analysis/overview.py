@@ -22,6 +22,8 @@ def describe(run: Run) -> str:
         f"K = {run.k} categories ({origin_of_k(run)})",
         f"seed {run.settings['seed']}",
     ]
+    if run.manifest.origin.get("model") and not run.manifest.known:
+        parts.remove("no known classes")
     if run.manifest.input in ("images", "vectors") and not run.is_preview:
         has_deep_images = "deep" in run.images and run.images["deep"].any()
         parts += filter(None, [departures(run.settings, run.method_info, () if has_deep_images else ["scaling"])])
@@ -43,6 +45,8 @@ def origin_of_k(run: Run) -> str:
     """Such as "given", or "estimated; 9 to 14 are plausible"."""
     if run.manifest.added:
         return "with the added images"
+    if run.manifest.origin.get("model"):
+        return "from a saved model, with any new ones"
     if run.k_evidence.empty:
         return "given"
     fewest, most = (run.finished and run.summary.get("k_range")) or (0, 0)

@@ -44,7 +44,9 @@ def numbers(arrays: dict[str, np.ndarray], name: str, path: Path) -> np.ndarray:
     """A required array of finite numbers with two or three axes."""
     array = arrays.get(name)
     if array is None or array.dtype.kind not in "fiu" or array.ndim not in (2, 3) or 0 in array.shape:
-        raise GCDError(f"{path} needs a numeric array named '{name}' with two or three axes. See docs/reference/data.md.")
+        raise GCDError(
+            f"{path} needs a numeric array named '{name}' with two or three axes. See docs/reference/data.md."
+        )
     check_numbers(array, f"'{name}' in {path}")
     return array
 

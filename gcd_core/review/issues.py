@@ -1,4 +1,4 @@
-"""Checks that need no truth: wrong labels, near-duplicates, and categories that only mirror a side column."""
+"""Checks that need no truth: wrong labels and near-duplicates."""
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ from gcd_core.review.labels import ReviewState
 _VOTERS = 10
 _MOST_FOR_OWN, _LEAST_FOR_OTHER = 0.1, 0.6
 _FOUND = 0.5
-_DOMINANT = 0.9
-_SMALLEST = 5
 
 
 def likely_mistakes(model: CategoryModel, state: ReviewState) -> pd.DataFrame:
@@ -93,21 +91,3 @@ def rediscovery(hidden: np.ndarray, state: ReviewState) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
-
-
-def confounds(extras: pd.DataFrame, state: ReviewState) -> pd.DataFrame:
-    """Categories in which nearly every image has one value of a column, though under half of the others do."""
-    rows = []
-    for column in extras:
-        filled = (extras[column] != "").to_numpy() & (state.category >= 0)
-        values, category = extras[column][filled], state.category[filled]
-        totals = values.value_counts()
-        for index, inside in values.groupby(category):
-            counts = inside.value_counts()
-            value, count = counts.index[0], counts.iloc[0]
-            elsewhere = (totals[value] - count) / max(1, len(values) - len(inside))
-            enough = len(inside) >= max(_SMALLEST, state.sizes[index] / 2) and len(inside) < len(values)
-            if enough and count / len(inside) >= _DOMINANT and elsewhere < 0.5:
-                shares = round(100 * count / len(inside)), round(100 * elsewhere)
-                rows.append((state.names[index], column, value, *shares))
-    return pd.DataFrame(rows, columns=["category", "column", "value", "inside (%)", "elsewhere (%)"])

@@ -9,14 +9,14 @@ from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 
 import gcd_core
-from gcd_core.analysis import classes, rounds, tradeoffs, tsne
+from gcd_core.analysis import classes, columns, rounds, tradeoffs, tsne
 from gcd_core.cli import main
 from gcd_core.cluster.geometry import normalise
 from gcd_core.cluster.neighbours import other_neighbours
 from gcd_core.cluster.outcomes import Round
 from gcd_core.evaluate.measures import measure_collapse
 from gcd_core.export.figures import charts, matrices
-from gcd_core.review import cards, issues
+from gcd_core.review import cards
 from gcd_core.runs.reader import Run
 from tests.support import blobs
 
@@ -138,7 +138,7 @@ def test_cards_and_a_category_that_mirrors_a_column(run):
     colour = run.images["image"].str.extract("(red|green|blue|yellow)")[0]
     extras = pd.DataFrame({"site": np.where(colour == "blue", "lake", np.arange(48) % 3), "camera": "one"})
     blue = edited.names[edited.category[colour == "blue"][0]]
-    assert issues.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
+    assert columns.confounds(extras, edited).to_numpy().tolist() == [[blue, "site", "lake", 100, 0]]
 
     reds = np.flatnonzero(colour == "red")
     gcd_core.Review(run).answer({run.index[row]: "also red" if at < 5 else "red" for at, row in enumerate(reds)})
