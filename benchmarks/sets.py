@@ -1,4 +1,7 @@
-"""The public sets that the fitted scores were taught on or kept from, and their features. docs/explanation/sets.md credits them."""
+"""The public sets that the fitted scores were taught on or kept from, and their features.
+
+docs/explanation/sets.md credits them.
+"""
 
 from pathlib import Path
 from typing import Any, NamedTuple

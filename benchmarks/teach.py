@@ -1,6 +1,7 @@
 """Fit the merge score to practice collections drawn from the teaching sets, and write it into the package.
 
-SETS holds one folder of class folders for each name in `benchmarks.sets`. docs/explanation/sets.md says where they come from.
+SETS holds one folder of class folders for each name in `benchmarks.sets`.
+docs/explanation/sets.md says where they come from.
 """
 
 import argparse

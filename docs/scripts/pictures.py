@@ -32,7 +32,7 @@ def _dots(panel: Axes, places: np.ndarray, groups: np.ndarray) -> None:
     """A group of -1 is grey."""
     order = np.argsort(groups >= 0, kind="stable")
     colours = np.where(groups[:, None] >= 0, _COLOURS[groups % len(_COLOURS)], _GREY)
-    panel.scatter(*places[order].T, c=colours[order], s=9, linewidths=0)
+    panel.scatter(places[order, 0], places[order, 1], c=colours[order], s=9, linewidths=0)
 
 
 def _legend(figure: Figure, run: Run) -> None:

@@ -51,7 +51,7 @@ def for_lab() -> dict[str, Any]:
 
 
 def front_door() -> dict[str, Any]:
-    """The front door's picture. `make generated` stores it in assets/demo, so that the first screen has no run to read."""
+    """The front door's picture. `make generated` stores it, so that the first screen has no run to read."""
     return heaps("Photos of unnamed kinds sorted right: {new:.0%}")
 
 

@@ -1,4 +1,4 @@
-"""A person's review of a run, step by step. It is the only writer of labels, for the app too. See docs/how-to/review.md."""
+"""A person's review of a run, step by step. It is the only writer of labels, for the app too."""
 
 import os
 import uuid

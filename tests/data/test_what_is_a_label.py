@@ -31,6 +31,7 @@ A_PERSONS_FOX_AND_A_MODELS_OWL = {
     "EcoTaxa": "img_file_name\tobject_annotation_category\tobject_annotation_status\n[t]\t[t]\t[t]\n"
     "a.jpg\tfox\tvalidated\nb.jpg\towl\tpredicted\nc.jpg\t\t",
     "EcoTaxa, dubious": "img_file_name,object_annotation_category,annotation_status\na.jpg,fox,V\nb.jpg,owl,dubious",
+    "A typed status": "image,label,status,confidence\na.jpg,fox,Validated.,0.4\nb.jpg,owl,predicted,0.9",
     "Wildlife Insights": "filename,identified_by,genus,species,common_name,cv_confidence\na.jpg,Team 1,,,fox,0.4\n"
     "b.jpg,Computer Vision,,,owl,0.9\nc.jpg,Team 1,No CV Result,No CV Result,No CV Result,",
     "Camtrap DP": "fileName,scientificName,classificationMethod,classificationProbability\n"

@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 
 import gcd_core
+from gcd_core.analysis import overview
 from gcd_core import GCDError, Review
 from gcd_core.cli import main
 from tests.support import QUICK, TINY, blobs, picture, write_images
@@ -69,6 +70,7 @@ def test_a_model_starts_a_project_in_which_its_names_are_known_and_new_classes_a
     review.export(tmp_path / "model.gcd")
     points, truth, _ = blobs(k=6, seed=1)
     later = gcd_core.discover(points[truth > 0], tmp_path / "later", model=tmp_path / "model.gcd")
+    assert "from a saved model" in overview.describe(later)
     with pytest.raises(GCDError, match="Leave out `k`"):
         gcd_core.discover(points, model=tmp_path / "model.gcd", k=3)
     assert gcd_core.discover(points[truth > 0], later.path, model=tmp_path / "model.gcd").finished

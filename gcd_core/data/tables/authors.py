@@ -8,6 +8,7 @@ from typing import Self
 from gcd_core.data import headings
 from gcd_core.data.reading import is_machine
 from gcd_core.data.tables.sheets import Sheet, cell_at
+from gcd_core.support.labels import folded
 
 _CHECKED = "(is|human|manually)?(checked|verified|validated|confirmed|reviewed)"
 _STATUS = ".*(annotation|label|review|validation|verification|identification)status|status"
@@ -59,7 +60,7 @@ class Authors:
         """The column that shows this row's name not to be a label, if there is one."""
 
         def first(columns: list[int], test: Callable[[str], object]) -> int | None:
-            return next((at for at in columns if test(cell_at(cells, at).casefold())), None)
+            return next((at for at in columns if test(folded(cell_at(cells, at)).rstrip("."))), None)
 
         if (at := first(self.disputes, bool)) is not None:
             return at
