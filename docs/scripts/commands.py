@@ -31,6 +31,7 @@ def page() -> str:
 
 def _section(name: str, command: argparse.ArgumentParser) -> str:
     shown = [each for each in command._actions if each.dest != "help" and each.help != argparse.SUPPRESS]
+    shown.sort(key=lambda each: bool(each.option_strings))
     usage = " ".join([f"gcd-explorer {name}", *(_spelling(each) for each in shown if each.required)])
     options = "" if all(each.required for each in shown) else " [options]"
     lines = [f"## {name}", "", f"{command.description} See {_GUIDES[name]}.", "", f"```text\n{usage}{options}\n```", ""]

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,7 +54,8 @@ def page() -> str:
         last = module
         parts.append(f"{'####' if '.' in name else '###'} {name}")
         if inspect.isfunction(thing) or name in ("Review", "Discoverer"):
-            parts.append(f"```text\n{name}{_signature(thing)}\n```")
+            call = textwrap.fill(name + _signature(thing), 70, subsequent_indent="    ")
+            parts.append(f"```text\n{call}\n```")
         parts += _paragraphs(NumpyDocString(inspect.cleandoc(thing.__doc__)))
     text = "\n\n".join(parts) + "\n"
     return re.sub(r"docs/([\w/-]+\.md)", r"[\1](../\1)", text)

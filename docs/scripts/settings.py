@@ -33,7 +33,7 @@ def page() -> str:
     for methods_, rows in tables.items():
         parts.append(
             "\n".join(
-                [f"## {_heading(methods_)}", "", "| Name | Default | Paper | Meaning |", "|---|---|---|---|", *rows, ""]
+                [f"## {_heading(methods_)}", "", "| Name | Meaning | Default | Paper |", "|---|---|---|---|", *rows, ""]
             )
         )
     return "\n".join(parts)
@@ -53,7 +53,7 @@ def _row(setting: str, methods: list[str]) -> str:
     published = _values(paper) if any(paper[name] != defaults[name] for name in paper) else ""
     field = fields[methods[0]]
     choices = f" One of {_listed(get_args(field.annotation))}." if get_origin(field.annotation) is Literal else ""
-    return f"| `{setting}` | {_values(defaults)} | {published} | {field.description}{choices} |"
+    return f"| `{setting}` | {field.description}{choices} | {_values(defaults)} | {published} |"
 
 
 def _values(of_method: dict[str, Any]) -> str:
