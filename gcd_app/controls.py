@@ -44,7 +44,9 @@ def select(
         st.session_state.update({key: value, f"{key}-title": options[value]})
     if on_change:
         address.watch(key, on_change)
-    (st.sidebar if aside else st).selectbox(label, options, format_func=options.__getitem__, key=key, **look)
+    # Streamlit can lose a box's state when runs overlap. It then falls back on `index`, which must change nothing.
+    index = list(options).index(value)
+    (st.sidebar if aside else st).selectbox(label, options, index, options.__getitem__, key=key, **look)
     return value
 
 

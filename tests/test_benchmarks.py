@@ -13,6 +13,7 @@ from gcd_core.data import benchmarks
 from gcd_core.data.source import Source
 from gcd_core.runs.sweep import Sweep
 from gcd_core.workflows import train
+from gcd_core.workflows.sweep import resolve_cells
 from tests.support import COLOURS, QUICK, ROOT, blobs, picture
 
 
@@ -160,3 +161,9 @@ def test_the_other_tables(benchmark_folder, tmp_path, monkeypatch, capsys, modul
     module.main()
     printed = capsys.readouterr().out
     assert set(rows) <= set(re.findall(r"^\| (.+?) \| [-+]?\d", printed, re.MULTILINE))
+
+
+def test_the_default_trains_nothing_in_the_papers_table_although_other_rows_vary_their_training():
+    cells = [paper.cell_of(row, "cub", False, {}) for row in paper.ROWS.values()]
+    recipes = [recipe for recipe in resolve_cells(cells) if recipe.settings.method == "auto"]
+    assert [recipe.settings.epochs for recipe in recipes] == [0, 0]

@@ -11,8 +11,8 @@ _INTRODUCTION = """# Settings
 Give a setting as `--set NAME=VALUE` on the command line, or as a keyword argument of `discover`. The
 [glossary](../glossary.md) explains the terms.
 
-A setting starts at the method's default. The data can change it, as when a benchmark gives K, then the preset can, and
-then you can. A run stores the result, so a later change of a default does not affect that run.
+A setting starts at the method's default. The data can override it, as when a benchmark gives K. The preset overrides
+both, and your value overrides all. A run stores the result, so a later change of a default does not affect that run.
 
 The defaults were chosen for short runs on cached views. `--preset paper` gives the published settings, and the column
 *Paper* shows them where they differ. The papers vary `epsilon`, `delta`, and CMS's `lr` and `tau_unsupervised` by data

@@ -16,7 +16,7 @@ _MEANINGS = {
     "nc1": "Falls to 0 as every image moves onto its class's mean.",
     "nc2": "Falls to 0 as the class means reach equal, widest angles.",
     "nc3": "Falls to 0 as each class mean points the same way as its prototype.",
-    "nc4": "The share of images for which the two rules give different answers.",
+    "nc4": "The share of images whose nearest prototype is not that of their nearest class mean.",
 }
 
 

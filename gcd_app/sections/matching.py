@@ -18,7 +18,7 @@ from gcd_core.export.figures import matrices
 from gcd_core.runs.reader import Run
 from gcd_core.support.text import counted
 
-_OFF = "SCM was off, so each takes the prototype of its own number."
+_OFF = "SCM was off, so each cluster and each known class takes the prototype with the same number."
 
 
 def overlaps(run: Run) -> None:

@@ -123,7 +123,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     cache = verb("cache", "Show the size of the cache of backbone outputs, or trim it.")
     cache.add_argument(
-        "--trim", nargs="?", const="", metavar="GB", help="delete the least recently used down to GB, or to the budget"
+        "--trim",
+        nargs="?",
+        const="",
+        metavar="GB",
+        help="delete the least recently used entries until the cache fits in GB gigabytes, or else in its budget",
     )
 
     app = verb("app", "Open the explorer in a browser.")
@@ -150,7 +154,10 @@ def _add_labelling(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--hide", **_REPEATABLE, metavar="CLASS", help="withhold a class's labels")
     group.add_argument(
-        "--hold-out", type=float, metavar="SHARE", help="to tune: score on this share of the known classes, unlabelled"
+        "--hold-out",
+        type=float,
+        metavar="SHARE",
+        help="for tuning: hide the labels of this share of the known classes, and score on the hidden labels",
     )
     group.add_argument("--corrections", metavar="RUN", help="use the edits made to an earlier run as labels")
 

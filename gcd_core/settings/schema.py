@@ -128,7 +128,7 @@ class Settings(BaseModel):
 class TrainedSettings(Settings):
     epochs: Epochs = Field(10, ge=1, description="Passes over the images.")
     frames: int = Field(1, ge=1, le=100)
-    """Frames that the player gets of the first epoch. The second gets half as many, the third a third, and so on."""
+    """How many maps the player gets of epoch 1. Epoch 2 gets half as many, epoch 3 a third as many, and so on."""
     batch_size: int = Field(128, ge=2, le=65_536)
     """Images per step, each in two views."""
     lr: float = Field(0.02, gt=0)

@@ -47,12 +47,15 @@ def resolve_cells(
     references = [cell.get("method", catalogue.DEFAULT_METHOD) for cell in cells]
     fields = {each: registry.find(each)[1].Settings.by_name().keys() for each in set(references)}
     anywhere = set().union(*fields.values())
-    varied = {name for cell in cells for name, value in cell.items() if value != cells[0].get(name)}
+    first: dict[str, dict[str, Any]] = {}
+    varied = defaultdict[str, set[str]](set)
+    for cell, method in zip(cells, references, strict=True):
+        varied[method] |= {name for name, value in cell.items() if value != first.setdefault(method, cell).get(name)}
     recipes = []
     for cell, method in zip(cells, references, strict=True):
         applicable = {name: value for name, value in cell.items() if name in fields[method] or name not in anywhere}
         recipe = registry.resolve(applicable, suggested)
-        if "epochs" not in cell and not recipe.settings.epochs and varied & recipe.settings.idle().keys():
+        if "epochs" not in cell and not recipe.settings.epochs and varied[method] & recipe.settings.idle().keys():
             recipe = registry.resolve(applicable | {"epochs": 10}, suggested)
         recipes.append(recipe)
     return recipes

@@ -125,7 +125,7 @@ def test_review_waits_for_my_run_while_it_trains(home, monkeypatch):
 def test_a_point_of_a_sweep_on_absent_images_names_no_folder():
     cell = pd.read_csv(ROOT / "assets/demo/sweeps/butterflies/results.csv")["cell"][0]
     app = show("tradeoffs", sweep="demo:butterflies", tab="Old against New", point=cell)
-    assert (len(app.code), any("not on this computer" in each.value for each in app.caption)) == (0, True)
+    assert (len(app.code), any("do not come with the app" in each.value for each in app.caption)) == (0, True)
 
 
 @pytest.mark.parametrize(("run", "words"), [("damaged", "is damaged"), ("../elsewhere", "no run named")])

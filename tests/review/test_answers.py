@@ -157,7 +157,7 @@ def test_the_map_shows_the_names_that_answers_gave(review):
     review.exclude(["150"])
     shown, table = categories_of(review.run), review.run.predictions().set_index("image")
     on_map = pd.Series(np.array(shown.names)[shown.at(review.run.epochs[-1])], review.run.index)
-    assert on_map.drop("150").to_dict() == table["category"].to_dict()
+    assert on_map.drop("150").to_dict() == table["category"].drop("150").to_dict()
     assert (on_map["150"], on_map["121"], shown.prototype[shown.names.index("owl")]) == (LEFT_OUT, "owl", -1)
     assert sum(name.startswith("fox, prototype ") for name in shown.prototype_names) == 2
     assert "owl" in [trace.name for trace in maps(review.run, review.run.epochs[-1:], View("category")).data]

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 
 import gcd_core
-from gcd_core.analysis import overview
 from gcd_core import GCDError, Review
+from gcd_core.analysis import overview
 from gcd_core.cli import main
 from tests.support import QUICK, TINY, blobs, picture, write_images
 

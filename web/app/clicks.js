@@ -27,7 +27,8 @@ export function watchMenu() {
   const listen = (event) => {
     const link = event.target instanceof Element && event.target.closest(".st-key-menu a");
     if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    if (link.pathname === location.pathname) {
+    // The link to the first screen has an empty address, which resolves to the present page.
+    if (link.getAttribute("href") && link.pathname === location.pathname) {
       event.preventDefault();
       event.stopPropagation();
     }

@@ -113,7 +113,7 @@ class Cards {
         button("Open", `Open ${card.name}`, () => changeAddress({ category: card.id, from: null })),
         editable && card.maySplit ? button("Split", `Split ${card.name}`, () => post("split")) : null,
         editable && card.nearest
-          ? button(`Merge into ${card.nearest}`, `Merge ${card.name} into ${card.nearest}`, () =>
+          ? button(`Merge into ${card.nearest}`, `Merge into ${card.nearest} all of ${card.name}`, () =>
               post("merge", { into: card.nearest }),
             )
           : null,

@@ -33,7 +33,7 @@ class ClearGCD(LegoGCD):
         ssr_ramp: Epochs = 5
         """Epochs over which SSR's weight rises from 0."""
         patched_view: Literal["both", "second", "third"] = "both"
-        """SVA's view is the second view in half of each loss, or in all of it; or it only learns from the first."""
+        """SVA's view replaces the second view in half of each loss (`both`), all of it (`second`) or none (`third`)."""
         mask: Literal["attention", "centre"] = "attention"
         """The background is what the backbone's attention marks as such; or, as published, all but the centre."""
         patch_share: Share = 1.0

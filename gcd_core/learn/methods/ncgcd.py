@@ -73,7 +73,7 @@ class NCGCD(CMS):
         balancing: bool = True
         """With K given, let `auto`'s clustering even out the sizes, if the labels show that the classes are even."""
         frozen_share: Share = 0.5
-        """The frozen features' weight against the trained ones', where that clustering reads both."""
+        """The weight of the frozen features against the trained features, when `auto`'s clustering uses both."""
         readout: Literal["clusters", "prototypes"] = "clusters"
         """Predict by clustering the embeddings, or by the nearest prototype."""
 

@@ -43,7 +43,7 @@ class SimGCD(Method):
         prototypes: Literal["random", "clusters"] = "clusters"
         """Start the classifier at random, or at the centres of a clustering of the frozen features."""
         centred: bool = True
-        """Where the backbone is frozen, take the mean off its features. Similar ones can otherwise end in one class."""
+        """Subtract the mean from a frozen backbone's features. Otherwise, similar features can all end in one class."""
 
     settings: Settings
 
