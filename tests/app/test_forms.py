@@ -53,7 +53,7 @@ def test_a_sweep_an_import_and_a_trust_check_start_from_the_browser(page, app, h
 
 @pytest.mark.slow
 def test_check_shows_how_the_labels_were_read_and_the_choice_can_be_changed(page, app, photos, tmp_path):
-    (tmp_path / "t.csv").write_text("file,hue,mood\nred00.png,red,calm\nblue00.png,blue,calm\ngreen00.png,?,calm\n")
+    (tmp_path / "t.csv").write_text("file,hue,mood\nred00.png,red,calm\nblue00.png,blue,calm\ngreen00.png,other,calm\n")
     page.goto(f"{app}/train")
     enter(page, "Folder on this computer", str(photos))
     choose(page, "Labels (optional)", "A table on")
@@ -66,10 +66,10 @@ def test_check_shows_how_the_labels_were_read_and_the_choice_can_be_changed(page
     expect(page.get_by_text("labels in 'hue'")).to_be_visible()
     expect(page.get_by_text("give “Names that mean no label”")).to_be_visible()
     expect(page.locator('.tile[title="red/red00.png"]')).to_have_text("red")
-    enter(page, "Names that mean no label", "?")
+    enter(page, "Names that mean no label", "other")
     expect(page.get_by_role("button", name="Start")).to_be_disabled()
     page.get_by_role("button", name="The same from a terminal").click()
-    expect(page.get_by_test_id("stCode")).to_contain_text("--label-column hue --unlabelled '?'")
+    expect(page.get_by_test_id("stCode")).to_contain_text("--label-column hue --unlabelled other")
 
 
 def test_a_folder_is_browsed_to_and_its_subfolders_can_be_ignored(page, app, photos):
