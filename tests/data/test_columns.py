@@ -143,7 +143,7 @@ def test_a_large_table_of_which_few_images_are_here(tmp_path):
     rows = [f"{row},IMG_{row:05d},{'owl' if row == 2999 else 'fox'}" for row in range(3000)]
     listing = read(tmp_path / "labels.csv", "\n".join(["n,Bild,Art", *rows]), ["IMG_02999.jpg", "IMG_01717.jpg"])
     assert given(listing) == {"IMG_02999.jpg": "owl", "IMG_01717.jpg": "fox"}
-    assert [(each.found, len(each.left_out)) for each in listing.ledgers] == [(3000, 2998)]
+    assert [(each.found, each.left_out.total()) for each in listing.ledgers] == [(3000, 2998)]
 
 
 def test_parquet_labels_keep_their_class_names(tmp_path):
