@@ -17,9 +17,9 @@ _WORDS = (
 )
 _PARTS = (
     "NC-GCD's **alignment** pulls images to fixed, evenly spread points, by their cluster (*unsupervised*) or their "
-    "label (*supervised*). Its **SCM** keeps a cluster on the same point from round to round. ClearGCD adds two parts "
-    "to SimGCD: **SVA** swaps patches of background between images, and **SSR** pulls an image to a known class's "
-    "mean, or pushes it from them all."
+    "label (*supervised*). **β** is the weight of that pull, so β = 0 switches both kinds off. NC-GCD's **SCM** keeps "
+    "a cluster on the same point from round to round. ClearGCD adds two parts to SimGCD: **SVA** swaps patches of "
+    "background between images, and **SSR** pulls an image to a known class's mean, or pushes it from them all."
 )
 
 
