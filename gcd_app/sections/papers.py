@@ -40,7 +40,8 @@ def ours_beside_published() -> None:
 
 def claims() -> None:
     measures = library.constant(reproduction.bundled)
-    st.caption(f"{_PARTS} {_WORDS}")
+    st.caption(_PARTS)
+    st.caption(f"{_WORDS} {COMMON_READOUT}")
     for claim in reproduction.claims(measures).to_dict("records"):
         left, right = st.columns([2, 3])
         left.markdown(f"**{claim['claim']}**  \n:{_COLOURS[claim['verdict']]}-badge[{claim['verdict']}]")

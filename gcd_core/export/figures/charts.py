@@ -179,7 +179,7 @@ def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame) -> go.Figure
         for name, x, y, text, marker in sides
     ]
     order = {"categoryorder": "array", "categoryarray": rows[::-1]}
-    return style.figure(traces, 100 + 32 * len(rows), "All: accuracy on the unlabelled photos (%)", yaxis=order)
+    return style.figure(traces, 100 + 32 * len(rows), "Accuracy, All (%)", yaxis=order)
 
 
 def start_own_and_common(runs: pd.DataFrame) -> go.Figure:
