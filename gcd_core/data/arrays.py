@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from gcd_core.data.dataset import Item, Listing
 from gcd_core.data.reading import Reading, listed
-from gcd_core.data.tables.labelling import headed_labels
+from gcd_core.data.tables.label_column import headed_labels
 from gcd_core.data.tables.sheets import Sheet, cell_at, find_column, read_parquet, rows_of
 from gcd_core.errors import GCDError, explaining, option
 from gcd_core.support import limits
