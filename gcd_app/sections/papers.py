@@ -40,14 +40,15 @@ def ours_beside_published() -> None:
 
 def claims() -> None:
     measures = library.constant(reproduction.bundled)
+    found = reproduction.claims(measures)
     st.caption(_PARTS)
     st.caption(f"{_WORDS} {COMMON_READOUT}")
-    for claim in reproduction.claims(measures).to_dict("records"):
+    for claim in found.to_dict("records"):
         left, right = st.columns([2, 3])
         left.markdown(f"**{claim['claim']}**  \n:{_COLOURS[claim['verdict']]}-badge[{claim['verdict']}]")
         right.markdown(plain(claim["evidence"]))
     st.caption("A claim shows if its whole interval is above zero. One that does not show here may in longer runs.")
     with st.expander("The claims as a table"):
-        table(reproduction.claims_as_printed(reproduction.claims(measures)), "claims", height="content")
+        table(reproduction.claims_as_printed(found), "claims", height="content")
     st.markdown("**The runs with one part switched off**")
     table(summarised(measures[measures["group"] == "ablation"]), "ablations", height="content")
